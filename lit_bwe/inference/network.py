@@ -1,0 +1,73 @@
+"""What inference needs from a model, whichever library runs it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import soxr
+
+from lit_bwe.audio import NARROW_RATE, WIDE_RATE
+from lit_bwe.inference.blocks import round_up
+
+State = list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Lengths are in input samples. `delay` is how far `step` lags, and None for a model that cannot stream."""
+
+    parameters: int
+    macs_per_second: float
+    context: int
+    stride: int
+    delay: int | None = None
+
+
+class Network(ABC):
+    facts: Facts
+
+    @abstractmethod
+    def __call__(self, narrow: np.ndarray) -> np.ndarray:
+        """One whole block at 8 kHz to twice as many samples, before the soft knee."""
+
+
+class SteppingNetwork(Network):
+    """A network with a pure `step`, which any number of threads may call."""
+
+    delay: int
+    hops_per_step = 100
+
+    @abstractmethod
+    def fresh_state(self) -> State: ...
+
+    @abstractmethod
+    def step(self, chunk: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+        """`chunk` holds a whole number of strides; the output lags by `delay` input samples."""
+
+    def advance(self, narrow: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+        """`step` for any whole number of strides, in pieces small enough to stay in the processor's cache."""
+        size = self.hops_per_step * self.facts.stride
+        if len(narrow) <= size:
+            return self.step(narrow, state)
+        wide = np.empty(2 * len(narrow), np.float32)
+        for start in range(0, len(narrow), size):
+            wide[2 * start : 2 * (start + size)], state = self.step(narrow[start : start + size], state)
+        return wide, state
+
+    def finish(self, narrow: np.ndarray, state: State) -> np.ndarray:
+        """Advances over the end of a signal, of any length, and over enough silence to push its output out."""
+        padded = np.zeros(round_up(len(narrow) + self.delay, self.facts.stride), np.float32)
+        padded[: len(narrow)] = narrow
+        return self.advance(padded, state)[0][: 2 * (len(narrow) + self.delay)]
+
+    def __call__(self, narrow: np.ndarray) -> np.ndarray:
+        return self.finish(narrow, self.fresh_state())[2 * self.delay :]
+
+
+class Upsample(Network):
+    """Plain resampling: the baseline that restores nothing."""
+
+    facts = Facts(parameters=0, macs_per_second=0, context=1024, stride=1)
+
+    def __call__(self, narrow: np.ndarray) -> np.ndarray:
+        return soxr.resample(narrow, NARROW_RATE, WIDE_RATE, "HQ")
