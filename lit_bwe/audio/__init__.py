@@ -1,0 +1,20 @@
+"""Reading, writing and resampling audio."""
+
+from lit_bwe.audio.reader import Reader, find_audio, read, read_mono
+from lit_bwe.audio.samples import NARROW_RATE, WIDE_RATE, fit_length, from_pcm16, resample, to_pcm16
+from lit_bwe.audio.writer import Writer, write
+
+__all__ = [
+    "NARROW_RATE",
+    "WIDE_RATE",
+    "Reader",
+    "Writer",
+    "find_audio",
+    "fit_length",
+    "from_pcm16",
+    "read",
+    "read_mono",
+    "resample",
+    "to_pcm16",
+    "write",
+]

@@ -1,0 +1,61 @@
+"""AMR-NB through the OpenCORE codec in FFmpeg."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import av
+import numpy as np
+
+from lit_bwe.audio import fit_length
+from lit_bwe.audio.reader import amr_decoder
+from lit_bwe.channels.base import Channel
+from lit_bwe.channels.ffmpeg import as_frame, encoder, joined
+from lit_bwe.errors import UserError
+
+BITRATES = (4750, 5150, 5900, 6700, 7400, 7950, 10200, 12200)
+FRAME = 160
+DELAY = 40  # the encoder's look-ahead
+MAGIC = b"#!AMR\n"
+
+
+@dataclass(frozen=True)
+class AMR(Channel):
+    """With no `bitrate`, the rate moves as a network's link adaptation moves it. `dtx` sends pauses as noise."""
+
+    bitrate: int | None = None
+    dtx: bool = False
+
+    def code(self, pcm: np.ndarray) -> np.ndarray:
+        frames = self.encode(fit_length(pcm, len(pcm) + DELAY))
+        return joined(amr_decoder().decode(av.Packet(frames)))[DELAY : DELAY + len(pcm)]
+
+    def bitstream(self, pcm: np.ndarray) -> bytes:
+        """The content of an `.amr` file. It starts one look-ahead into `pcm`, so it decodes in line with it."""
+        return MAGIC + self.encode(fit_length(pcm[DELAY:], len(pcm)))
+
+    def encode(self, pcm: np.ndarray) -> bytes:
+        try:
+            codec = encoder("libopencore_amrnb", self.bitrate or BITRATES[0], dtx=str(int(self.dtx)))
+        except av.codec.codec.UnknownCodecError as error:
+            raise UserError('this PyAV has no AMR encoder; run: pip install "av<=18.1.0"') from error
+        pcm = fit_length(pcm, -(-len(pcm) // FRAME) * FRAME)
+        packets = []
+        for bitrate, stretch in self.stretches(pcm):
+            codec.bit_rate = bitrate
+            packets += codec.encode(as_frame(stretch))
+        return b"".join(map(bytes, packets))
+
+    def stretches(self, pcm: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Cuts whole frames into stretches of one bitrate each."""
+        if self.bitrate:
+            yield self.bitrate, pcm
+            return
+        random = np.random.default_rng(zlib.crc32(pcm.tobytes()))
+        mode, start = int(random.integers(len(BITRATES))), 0
+        while start < len(pcm):
+            # Networks change mode on every second frame at most, and only to a neighbouring one.
+            stop = start + 2 * FRAME * int(random.integers(2, 20))
+            yield BITRATES[mode], pcm[start:stop]
+            mode = int(random.choice([near for near in (mode - 1, mode + 1) if 0 <= near < len(BITRATES)]))
+            start = stop

@@ -1,0 +1,74 @@
+"""Finds the command, imports only that one, and turns mistakes into one line."""
+
+import logging
+import sys
+from importlib import import_module
+
+from lit_bwe.errors import UserError, unknown
+
+COMMANDS = {
+    "enhance": "turn telephone recordings into wideband speech",
+    "stream": "enhance live audio from standard input to standard output",
+    "degrade": "pass wideband speech through a telephone channel",
+    "evaluate": "score models, or any files, against wideband references",
+    "fit": "train a model from a preset or a config file",
+    "validate": "score a checkpoint on the validation split",
+    "test": "score a checkpoint on the test split",
+    "predict": "write a checkpoint's output for the test split",
+    "export": "write a checkpoint as one ONNX file",
+    "sweep": "search hyperparameters with Optuna",
+    "report": "compare runs, studies and evaluations on one page",
+    "listen": "build or score a blind listening test",
+}
+TRAINER_COMMANDS = ("fit", "validate", "test", "predict")
+TRAIN_EXTRA = {
+    *"jinja2 jsonargparse lightning matplotlib onnx optuna pesq pooch pystoi scipy".split(),
+    *"sklearn threadpoolctl torch wandb wandb_workspaces yaml".split(),
+}
+
+logger = logging.getLogger("lit_bwe")
+
+
+class Notices(logging.Handler):
+    """Looks up standard error each time, since a progress bar replaces it while it shows."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        kind = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        sys.stderr.write(f"lit-bwe: {kind}{record.getMessage()}\n")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Runs a command line and returns its exit status."""
+    notices = Notices()
+    logger.addHandler(notices)
+    logger.setLevel(logging.INFO)
+    try:
+        return dispatch(sys.argv[1:] if arguments is None else arguments)
+    except (UserError, OSError) as error:
+        logger.error("%s", error)
+    except ModuleNotFoundError as error:
+        if str(error.name).partition(".")[0] not in TRAIN_EXTRA:
+            raise
+        logger.error('this needs %s; in the lit_bwe checkout, run: pip install ".[train]"', error.name)
+    except KeyboardInterrupt:
+        logger.error("interrupted")
+        return 130
+    finally:
+        logger.removeHandler(notices)
+    return 1
+
+
+def dispatch(arguments: list[str]) -> int:
+    command = arguments[0] if arguments else "--help"
+    if command in ("-h", "--help"):
+        print("usage: lit-bwe COMMAND [--help] ...\n\nTurn narrowband telephone speech into wideband speech.\n")
+        print(*(f"  {name:10}{summary}" for name, summary in COMMANDS.items()), sep="\n")
+        return 0
+    if command == "--version":
+        print("lit-bwe", import_module("importlib.metadata").version("lit-bwe"))
+        return 0
+    if command not in COMMANDS:
+        raise unknown("command", command, COMMANDS)
+    if command in TRAINER_COMMANDS:
+        return import_module("lit_bwe.cli.trainer").main(arguments)
+    return import_module(f"lit_bwe.cli.{command}").main(arguments[1:])

@@ -1,0 +1,26 @@
+"""Argument parsing that all commands share."""
+
+import argparse
+from pathlib import Path
+from typing import NoReturn
+
+from lit_bwe.errors import UserError
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message} (see `{self.prog} --help`)")
+
+
+def command_parser(name: str, description: str | None) -> Parser:
+    return Parser(prog=f"lit-bwe {name}", description=description, allow_abbrev=False)
+
+
+def add_file_arguments(parser: Parser) -> None:
+    """What `audio.batch.plan` needs."""
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="audio files or folders")
+    parser.add_argument("-o", "--output", required=True, type=Path, help="a file, or a folder that mirrors the inputs")
+    parser.add_argument("--format", default="wav", help="extension of the files in an output folder (default: wav)")
+    existing = parser.add_mutually_exclusive_group()
+    existing.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
+    existing.add_argument("--skip-existing", action="store_true", help="leave out inputs whose output exists")

@@ -1,0 +1,1 @@
+"""Signal processing that models and channels are built from."""

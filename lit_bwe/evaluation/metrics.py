@@ -1,0 +1,114 @@
+"""The quality metrics. Each compares aligned 16 kHz signals, and is NaN where it has no meaning."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pesq
+import pystoi
+
+from lit_bwe.audio import NARROW_RATE, WIDE_RATE, from_pcm16, resample, to_pcm16
+from lit_bwe.evaluation import spectra
+
+PESQ_SECONDS = 15  # its C code overruns a table of 50 utterances, which this much speech cannot fill
+STOI_SECONDS = 120  # bounds its memory
+
+
+@dataclass
+class Pair:
+    reference: np.ndarray
+    estimate: np.ndarray
+
+    @cached_property
+    def envelope_error(self) -> np.ndarray:
+        return spectra.envelope_error(self.reference, self.estimate)
+
+    def pieces(self, seconds: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Equal parts of at most `seconds`, without those where the reference is silent."""
+        count = math.ceil(len(self.reference) / (seconds * WIDE_RATE))
+        pieces = zip(np.array_split(self.reference, count), np.array_split(self.estimate, count), strict=True)
+        return (piece for piece in pieces if piece[0].any())
+
+
+def _pesq(pair: Pair, rate: int, mode: str) -> float:
+    scores = []
+    for piece in pair.pieces(PESQ_SECONDS):
+        try:
+            scores.append(pesq.pesq(rate, *(resample(signal, WIDE_RATE, rate) for signal in piece), mode))
+        except pesq.NoUtterancesError:
+            continue
+        except (pesq.PesqError, ValueError):  # too short, or a silent estimate
+            return math.nan
+    return _mean(scores)
+
+
+def _stoi(pair: Pair) -> float:
+    scores = []
+    for piece in pair.pieces(STOI_SECONDS):
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", RuntimeWarning)  # with too little speech it warns and makes up a score
+            try:
+                scores.append(pystoi.stoi(*piece, WIDE_RATE))
+            except (RuntimeWarning, ValueError):
+                continue
+    return _mean(scores)
+
+
+def _si_sdr(pair: Pair) -> float:
+    reference, estimate = (signal - signal.mean(dtype=np.float64) for signal in (pair.reference, pair.estimate))
+    target = reference * (reference @ estimate) / (reference @ reference)
+    signal = target @ target
+    return 10 * np.log10(signal / (np.square(estimate - target).sum() + 1e-10 * signal))  # 100 dB for a copy
+
+
+def _rms_lsd(pair: Pair) -> float:
+    return _mean(np.sqrt(np.square(pair.envelope_error[:, spectra.band(3700, 8000)]).mean(1)))
+
+
+def _high(pair: Pair) -> float:
+    return _mean(pair.envelope_error[:, spectra.band(4300, 7400)].mean(1))
+
+
+def _level(pair: Pair) -> float:
+    reference, estimate = (np.square(signal, dtype=np.float64).sum() for signal in (pair.reference, pair.estimate))
+    return 10 * np.log10(estimate / reference)
+
+
+def _mean(values: list[float] | np.ndarray) -> float:
+    return float(np.mean(values)) if len(values) else math.nan
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    best: str  # "max", "min" or "zero"
+    digits: int
+    measure: Callable[[Pair], float]
+
+
+METRICS = {
+    "pesq_nb": Metric("PESQ-NB", "max", 3, lambda pair: _pesq(pair, NARROW_RATE, "nb")),
+    "pesq_wb": Metric("PESQ-WB", "max", 3, lambda pair: _pesq(pair, WIDE_RATE, "wb")),
+    "stoi": Metric("STOI", "max", 3, _stoi),
+    "si_sdr": Metric("SI-SDR", "max", 1, _si_sdr),
+    "lsd": Metric("LSD", "min", 2, lambda pair: spectra.log_spectral_distance(pair.reference, pair.estimate)),
+    "rms_lsd": Metric("RMS-LSD", "min", 1, _rms_lsd),
+    "high": Metric("High", "zero", 1, _high),
+    "level": Metric("Level", "zero", 1, _level),
+}
+
+
+def score(reference: np.ndarray, estimate: np.ndarray, names: Iterable[str] | None = None) -> dict[str, float]:
+    """Scores `estimate` as a listener gets it: within full scale and rounded to 16 bits."""
+    scores = dict.fromkeys(METRICS if names is None else names, math.nan)
+    length = min(len(reference), len(estimate))
+    reference, estimate = reference[:length], estimate[:length]
+    if reference.any() and np.isfinite(reference).all() and np.isfinite(estimate).all():
+        pair = Pair(reference, from_pcm16(to_pcm16(estimate)))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = {name: float(METRICS[name].measure(pair)) for name in scores}
+        scores |= {name: value for name, value in values.items() if math.isfinite(value)}
+    return scores

@@ -1,0 +1,30 @@
+"""Means with confidence intervals."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import bootstrap
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A mean and its 95% interval over `count` values. The `failed` ones were NaN and are left out."""
+
+    mean: float
+    low: float
+    high: float
+    count: int
+    failed: int
+
+
+def interval(values: Iterable[float]) -> Interval:
+    """A seeded percentile bootstrap. One value has no interval."""
+    every = np.fromiter(values, float)
+    known = every[np.isfinite(every)]
+    low = high = math.nan
+    if len(known) > 1:
+        result = bootstrap((known,), np.mean, n_resamples=2000, batch=200, method="percentile", rng=0)
+        low, high = map(float, result.confidence_interval)
+    return Interval(float(known.mean()) if len(known) else math.nan, low, high, len(known), len(every) - len(known))

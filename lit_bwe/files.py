@@ -1,0 +1,89 @@
+"""Writing files whole or not at all, and the text formats that we read back."""
+
+import csv
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lit_bwe.errors import UserError
+
+# A spreadsheet runs a cell that starts like this. The quote is here so that the escape can be undone.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a hidden path beside `path`, with the same extension, which replaces it if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.urandom(6).hex()}.partial{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def safe_name(text: str) -> str:
+    """`text` as one part of a path on any system."""
+    return re.sub(r"[^\w.-]+", "_", text).strip(".")[-80:]
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    with atomic(path) as partial:
+        partial.write_text(json.dumps(content, indent=2) + "\n")
+
+
+def read_json(path: Path, newest_format: int) -> dict[str, Any]:
+    """Reads one of our own files, all of which state a format version."""
+    try:
+        content = json.loads(path.read_bytes())
+        too_new = content["format"] > newest_format
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path} is damaged or was not written by lit-bwe ({error})") from error
+    if too_new:
+        raise UserError(f"{path} was written by a newer lit-bwe; upgrade to open it")
+    return content
+
+
+def read_yaml(path: Path) -> Any:
+    import yaml
+
+    try:
+        return yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Columns come in order of first use. Text that a spreadsheet would run gets a leading quote."""
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
+        lines = [columns, *([row.get(column) for column in columns] for row in rows)]
+        csv.writer(file).writerows(map(_cell, line) for line in lines)
+
+
+def read_csv(path: Path, required: Iterable[str] = ()) -> list[dict[str, str]]:
+    """The inverse of `write_csv`, with every cell as text."""
+    try:
+        with path.open(newline="", encoding="utf-8-sig") as file:
+            lines = [[cell.removeprefix("'") for cell in line] for line in csv.reader(file) if any(line)]
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise UserError(f"{path} is not CSV in UTF-8; save it as that ({error})") from error
+    columns, *rows = lines or [[]]
+    for column in required:
+        if column not in columns:
+            raise UserError(f"{path} has no column {column!r}; its first line must name the columns, with commas")
+    for number, row in enumerate(rows, 2):
+        if len(row) != len(columns):
+            raise UserError(f"row {number} of {path} has {len(row)} cells, but there are {len(columns)} columns")
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(FORMULA_STARTS):
+        return f"'{value}"
+    return None if value != value else value  # NaN is an empty cell
