@@ -1,19 +1,35 @@
 """Finds a model by name or path. Only checkpoints need torch."""
 
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lit_bwe.errors import UserError, unknown
 from lit_bwe.inference.enhancer import Enhancer
-from lit_bwe.inference.network import Upsample
+from lit_bwe.inference.network import Network, Upsample
+from lit_bwe.inference.onnx_network import onnx_network
+from lit_bwe.progress import cores
 
 if TYPE_CHECKING:
     from lit_bwe.models.base import Model
 
+ASSETS = Path(__file__).parents[1] / "assets"
+DEFAULT_MODEL = "wideline"
 
-def load(source: str | Path, threads: int | None = None) -> Enhancer:
-    """`source` is "upsample", a bundled model's name, a checkpoint or an ONNX file."""
+
+def load(source: str | Path = DEFAULT_MODEL, threads: int | None = None) -> Enhancer:
+    """`source` is "upsample", a bundled model's name, a checkpoint or an ONNX file. `threads` defaults to all cores."""
     if source == "upsample":
         return Enhancer(Upsample())
+    names = sorted({file.stem for pattern in ("*.onnx", "*.ckpt") for file in ASSETS.glob(pattern)})
+    path = Path(source)
+    if source in names:
+        if (ASSETS / f"{source}.onnx").exists():
+            return Enhancer(_bundled(source), threads or cores())
+    elif not path.is_file():
+        raise UserError(f"{path} is not a file") if path.suffix else unknown("model", str(source), [*names, "upsample"])
+    elif path.suffix.lower() == ".onnx":
+        return Enhancer(onnx_network(path), threads or cores())
 
     import torch
 
@@ -21,11 +37,16 @@ def load(source: str | Path, threads: int | None = None) -> Enhancer:
 
     if threads:
         torch.set_num_threads(threads)
-    return from_model(load_model(source).eval())
+    return from_model(load_model(source))
 
 
 def from_model(model: "Model") -> Enhancer:
-    """Wraps a live torch model, on any device."""
-    from lit_bwe.inference.torch_network import TorchNetwork
+    """Wraps a live torch model, on any device. Torch spreads each block over its own threads."""
+    from lit_bwe.inference.torch_network import torch_network
 
-    return Enhancer(TorchNetwork(model))
+    return Enhancer(torch_network(model))
+
+
+@cache
+def _bundled(name: str) -> Network:
+    return onnx_network(ASSETS / f"{name}.onnx")

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 import soxr
@@ -9,18 +10,17 @@ import soxr
 from lit_bwe.audio import NARROW_RATE, WIDE_RATE
 from lit_bwe.inference.blocks import round_up
 
-State = list[np.ndarray]
+State = TypeVar("State")
 
 
 @dataclass(frozen=True)
 class Facts:
-    """Lengths are in input samples. `delay` is how far `step` lags, and None for a model that cannot stream."""
+    """What a `Model` states about itself."""
 
     parameters: int
     macs_per_second: float
     context: int
     stride: int
-    delay: int | None = None
 
 
 class Network(ABC):
@@ -31,7 +31,7 @@ class Network(ABC):
         """One whole block at 8 kHz to twice as many samples, before the soft knee."""
 
 
-class SteppingNetwork(Network):
+class SteppingNetwork(Network, Generic[State]):
     """A network with a pure `step`, which any number of threads may call."""
 
     delay: int

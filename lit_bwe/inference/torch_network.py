@@ -1,4 +1,4 @@
-"""Runs a torch model as a `Network`. This is the only part of enhancing that imports torch."""
+"""Runs a torch model as a `Network`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,13 +6,18 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from lit_bwe.inference.network import Facts, Network
+from lit_bwe.inference.network import Facts, Network, SteppingNetwork
 from lit_bwe.models.base import Model
+from lit_bwe.models.streaming import State, StreamingModel
+
+
+def torch_network(model: Model) -> Network:
+    return TorchSteps(model) if isinstance(model, StreamingModel) else TorchBlocks(model)
 
 
 def facts_of(model: Model) -> Facts:
-    parameters = sum(parameter.numel() for parameter in model.parameters())
-    return Facts(parameters, model.macs_per_second(), model.context, model.stride)
+    with evaluating(model):
+        return Facts(model.parameter_count(), model.macs_per_second(), model.context, model.stride)
 
 
 @contextmanager
@@ -30,11 +35,25 @@ def evaluating(model: Model) -> Iterator[torch.device]:
             model.train()
 
 
-class TorchNetwork(Network):
+class TorchBlocks(Network):
     def __init__(self, model: Model) -> None:
-        self.model = model
-        self.facts = facts_of(model)
+        self.model, self.facts = model, facts_of(model)
 
     def __call__(self, narrow: np.ndarray) -> np.ndarray:
         with evaluating(self.model) as device:
             return self.model(torch.tensor(narrow, device=device)[None])[0].float().cpu().numpy()
+
+
+class TorchSteps(SteppingNetwork[State]):
+    hops_per_step = 400
+
+    def __init__(self, model: StreamingModel) -> None:
+        self.model, self.facts, self.delay = model, facts_of(model), model.delay
+
+    def fresh_state(self) -> State:
+        return {}
+
+    def step(self, chunk: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+        with evaluating(self.model) as device:
+            wide, state = self.model.step(torch.tensor(chunk, device=device)[None], state)
+            return wide[0].float().cpu().numpy(), state

@@ -1,0 +1,48 @@
+"""Models written as a pure `step`, which training, files, streams and ONNX all use."""
+
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lit_bwe.models.base import Model
+
+State = dict[str, Tensor]
+
+
+class StreamingModel(Model):
+    delay: int  # input samples by which the output of `step` lags
+
+    def step(self, chunk: Tensor, state: State) -> tuple[Tensor, State]:
+        """(batch, n) to (batch, 2 * n), where n is a multiple of `stride`. A missing piece of state counts as zeros."""
+        raise NotImplementedError
+
+    def for_export(self) -> Self:
+        """The same function, in whichever operators ONNX Runtime computes fastest."""
+        return self
+
+    def forward(self, narrow: Tensor) -> Tensor:
+        length = narrow.shape[-1] + self.delay
+        wide, _ = self.step(F.pad(narrow, (0, self.delay + -length % self.stride)), {})
+        return wide[:, 2 * self.delay : 2 * length]
+
+
+class Memory:
+    """Lends past frames to the layers of one step, and collects the state for the next. Time is axis 1."""
+
+    def __init__(self, state: State, frames: Tensor) -> None:
+        self.state = state
+        self.next_state: State = {}
+        self.times = torch.arange(frames.shape[1], device=frames.device)[:, None]
+
+    def extend(self, name: str, frames: Tensor, count: int) -> Tensor:
+        """`frames` with the `count` frames that came before them."""
+        past = self.state[name] if name in self.state else frames.new_zeros(len(frames), count, *frames.shape[2:])
+        joined = torch.cat([past, frames], 1)
+        self.next_state[name] = joined[:, -count:]
+        return joined
+
+    def windows(self, extended: Tensor, offsets: Tensor) -> Tensor:
+        """Adds an axis after time: element (t, i) is frame `t + offsets[i]` of the result of `extend`."""
+        return extended[:, self.times + offsets]
