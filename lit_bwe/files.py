@@ -50,10 +50,21 @@ def read_json(path: Path, newest_format: int) -> dict[str, Any]:
 
 
 def read_yaml(path: Path) -> Any:
+    """Reads `1e-4` as a number, and refuses a key that stands twice, where PyYAML would keep the last."""
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+            seen = set()
+            for key, _ in node.value:
+                if str(key.value) in seen:
+                    raise UserError(f"{path} sets {key.value!r} a second time on line {key.start_mark.line + 1}")
+                seen.add(str(key.value))
+            return super().construct_mapping(node, deep)
+
+    Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), None)
     try:
-        return yaml.safe_load(path.read_bytes())
+        return yaml.load(path.read_bytes(), Loader)
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
 

@@ -31,6 +31,10 @@ class Score:
     seconds: float
     values: dict[str, float]
 
+    @property
+    def failed(self) -> bool:
+        return any(map(math.isnan, self.values.values()))
+
 
 @dataclass(frozen=True)
 class ModelFacts:

@@ -19,6 +19,12 @@ class Interval:
     failed: int
 
 
+def mean(values: Iterable[float]) -> float:
+    """Over the values that are not NaN."""
+    known = [value for value in values if math.isfinite(value)]
+    return math.fsum(known) / len(known) if known else math.nan
+
+
 def interval(values: Iterable[float]) -> Interval:
     """A seeded percentile bootstrap. One value has no interval."""
     every = np.fromiter(values, float)
@@ -27,4 +33,4 @@ def interval(values: Iterable[float]) -> Interval:
     if len(known) > 1:
         result = bootstrap((known,), np.mean, n_resamples=2000, batch=200, method="percentile", rng=0)
         low, high = map(float, result.confidence_interval)
-    return Interval(float(known.mean()) if len(known) else math.nan, low, high, len(known), len(every) - len(known))
+    return Interval(mean(known), low, high, len(known), len(every) - len(known))
