@@ -1,6 +1,7 @@
 """What every channel offers to `degrade`, training and evaluation."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ class Channel:
     """Maps 16 kHz speech to aligned 8 kHz speech, the same way each time. This one only limits the band."""
 
     label: str
+    sets_level: ClassVar[bool] = False  # whether `gain` needs to see the utterance
 
     def __call__(self, wide: np.ndarray) -> np.ndarray:
         return self.pair(wide)[0]

@@ -26,7 +26,7 @@ class Model(nn.Module):
         return sum(parameter.numel() for parameter in self.parameters())
 
     def hidden_matrices(self) -> list[nn.Parameter]:
-        """The two-dimensional weights that Muon may train."""
+        """The weights that Muon may train. A kernel counts as a matrix with a row for each output."""
         return []
 
     def macs_per_second(self) -> float:

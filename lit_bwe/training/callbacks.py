@@ -1,0 +1,120 @@
+"""Callbacks that fill a run folder. Each works in any Trainer."""
+
+import logging
+import signal
+import threading
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.plugins.io import TorchCheckpointIO
+
+from lit_bwe import audio
+from lit_bwe.errors import UserError, unknown
+from lit_bwe.evaluation.metrics import METRICS
+from lit_bwe.evaluation.table import table
+from lit_bwe.files import atomic, safe_name
+from lit_bwe.training.data.batches import Batch
+
+logger = logging.getLogger(__name__)
+
+
+def direction(monitor: str) -> str:
+    """Whether "min" or "max" is best for a logged key such as `val/pesq_nb/amr-4.75`."""
+    name = monitor.removeprefix("val/").partition("/")[0]
+    if name.startswith("loss"):
+        return "min"
+    if name not in METRICS or METRICS[name].best == "zero" or not monitor.startswith("val/"):
+        ranked = [f"val/{name}" for name, metric in METRICS.items() if metric.best != "zero"]
+        raise unknown("metric to monitor", monitor, [*ranked, "val/loss"])
+    return METRICS[name].best
+
+
+class AtomicCheckpoints(TorchCheckpointIO):
+    """Lightning writes through the system's temporary folder, so a full disk or a kill can ruin the last checkpoint."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        with atomic(Path(path)) as partial, partial.open("wb") as file:
+            torch.save(checkpoint, file)
+
+
+class KeepBest(ModelCheckpoint):
+    """Writes `checkpoints/best.ckpt`, and its scores and audio examples to `validation/`."""
+
+    def __init__(self, folder: Path, monitor: str) -> None:
+        mode = direction(monitor)
+        super().__init__(folder / "checkpoints", "best", monitor, mode=mode, enable_version_counter=False)
+        self.folder = folder
+
+    def _save_checkpoint(self, trainer: Trainer, filepath: str) -> None:
+        super()._save_checkpoint(trainer, filepath)
+        if trainer.is_global_zero:
+            trainer.lightning_module.evaluation.save(self.folder / "validation")  # type: ignore[union-attr, operator]
+
+
+class KeepLast(ModelCheckpoint):
+    """Writes `checkpoints/last.ckpt` after each validation, and on Ctrl-C or SIGTERM once the step is done."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder / "checkpoints", "last", enable_version_counter=False)
+        self.interrupted = False
+        self._usual_handler: Any = None
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        super().on_train_start(trainer, pl_module)
+        if pl_module.resumes_mid_epoch and threading.current_thread() is threading.main_thread():
+            self._usual_handler = signal.signal(signal.SIGINT, self._stop_soon)
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *arguments: Any) -> None:  # type: ignore[override]
+        super().on_train_batch_end(trainer, pl_module, *arguments)
+        asked = self.interrupted or trainer.received_sigterm
+        between_steps = not trainer.fit_loop._should_accumulate()
+        if pl_module.resumes_mid_epoch and between_steps and trainer.strategy.reduce_boolean_decision(asked, all=False):
+            last = Path(str(self.dirpath), "last.ckpt")
+            trainer.save_checkpoint(last, weights_only=False)
+            raise Interrupted(f"interrupted at step {trainer.global_step}", last)
+
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
+        self.on_train_end(trainer, pl_module)
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._usual_handler:
+            signal.signal(signal.SIGINT, self._usual_handler)
+            self._usual_handler = None
+
+    def _stop_soon(self, *arguments: Any) -> None:
+        self.interrupted = True
+        signal.signal(signal.SIGINT, self._usual_handler)
+        logger.info("saving after this step; press Ctrl-C again to stop at once")
+
+
+class Interrupted(UserError):
+    def __init__(self, message: str, checkpoint: Path) -> None:
+        super().__init__(message)
+        self.checkpoint = checkpoint
+
+
+class SaveResults(Callback):
+    """Writes what `validate`, `test` and `predict` find to `validation/`, `test/` and `predictions/`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
+        if trainer.state.fn != "fit" and trainer.is_global_zero:
+            pl_module.evaluation.save(self.folder / ("test" if trainer.testing else "validation"))
+            print(table(pl_module.evaluation))
+
+    def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
+        self.on_validation_end(trainer, pl_module)
+
+    def on_predict_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.folder = trainer.strategy.broadcast(self.folder)
+
+    def on_predict_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Batch, *rest: Any) -> None:  # type: ignore[override]
+        if len(outputs):
+            name = batch["utterance"] if batch["utterance"].endswith(".wav") else f"{batch['utterance']}.wav"
+            with atomic(self.folder / "predictions" / safe_name(batch["channel"]) / name) as partial:
+                audio.write(partial, outputs, audio.WIDE_RATE)

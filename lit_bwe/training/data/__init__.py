@@ -1,0 +1,1 @@
+"""The DataModule and its parts."""

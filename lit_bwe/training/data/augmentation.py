@@ -1,0 +1,113 @@
+"""Random changes that make a small corpus sound like many talkers, rooms and lines."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from scipy.signal import butter, iirpeak, lfilter, oaconvolve
+
+from lit_bwe.audio import WIDE_RATE
+from lit_bwe.channels import Channel
+from lit_bwe.dsp import filters
+
+KEYPAD_ROWS, KEYPAD_COLUMNS = (697, 770, 852, 941), (1209, 1336, 1477, 1633)
+PROGRESS_TONES = ((425,), (350, 440), (440, 480), (480, 620), (1100,), (2100,))
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """The share of clips that gets each change. The defaults are Wideline's recipe.
+
+    Args:
+        speed: Played 0.85 to 1.18 times as fast.
+        talker_change: Cut over to another recording.
+        equaliser: Two peaks or dips of up to 6 dB.
+        reverberation: A synthetic room.
+        noise: Coloured room noise at 10 to 40 dB SNR.
+        tones: A keypad or call progress tone.
+        clipping: An overloaded microphone.
+        level_spread: Standard deviation in dB of the level around -26 dBFS.
+        high_pass: A handset that cuts below 150 to 320 Hz. It changes only the input.
+        downsampler: A low-pass at 3.1 to 4 kHz in place of the channel's own. It changes only the input.
+    """
+
+    speed: float = 0.6
+    talker_change: float = 0.07
+    equaliser: float = 0.5
+    reverberation: float = 0.08
+    noise: float = 0.12
+    tones: float = 0.03
+    clipping: float = 0.02
+    level_spread: float = 6.5
+    high_pass: float = 0.15
+    downsampler: float = 0.7
+
+    def draw_speed(self, random: Generator) -> float:
+        return float(np.exp(random.uniform(np.log(0.85), np.log(1.18)))) if random.random() < self.speed else 1.0
+
+    def scene(self, wide: np.ndarray, random: Generator) -> np.ndarray:
+        """What reaches the microphone, and so both the input and the target."""
+        changes = (
+            (self.equaliser, _equalise),
+            (self.reverberation, _reverberate),
+            (self.noise, _add_noise),
+            (self.tones, _add_tone),
+            (self.clipping, _clip),
+        )
+        for share, change in changes:
+            if random.random() < share:
+                wide = change(wide, random)
+        level = 10 ** (random.normal(-26, self.level_spread) / 20)
+        gain = min(level / (_rms(wide) + 1e-9), 0.99 / (np.abs(wide).max() + 1e-9), 100)
+        return (wide * gain * random.choice([-1, 1])).astype(np.float32)
+
+    def line(self, wide: np.ndarray, channel: Channel, random: Generator) -> np.ndarray:
+        """What reaches the listener, at 8 kHz."""
+        if random.random() < self.high_pass:
+            handset = butter(2, random.uniform(150, 320), "highpass", fs=WIDE_RATE)
+            wide = lfilter(*handset, wide).astype(np.float32)
+        if random.random() < self.downsampler:
+            edge, width = 50 * int(random.integers(62, 81)), 100 * int(random.integers(2, 9))
+            return channel.transmit(filters.apply(filters.low_pass(edge, width), wide)[::2])
+        return channel.transmit(channel.downsample(wide))
+
+
+def _rms(samples: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(samples))))
+
+
+def _equalise(wide: np.ndarray, random: Generator) -> np.ndarray:
+    for _ in range(2):
+        centre = np.exp(random.uniform(np.log(150), np.log(7000)))
+        band = lfilter(*iirpeak(centre, random.uniform(1, 3), fs=WIDE_RATE), wide)
+        wide = wide + (10 ** (random.uniform(-6, 6) / 20) - 1) * band
+    return wide
+
+
+def _reverberate(wide: np.ndarray, random: Generator) -> np.ndarray:
+    length = int(random.uniform(0.15, 0.6) * WIDE_RATE)  # the time to fall by 60 dB
+    response = random.standard_normal(length) * np.logspace(0, -3, length)
+    response *= 10 ** (random.uniform(-20, -3) / 20) / np.linalg.norm(response)
+    response[0] = 1
+    return oaconvolve(wide, response)[: len(wide)]
+
+
+def _add_noise(wide: np.ndarray, random: Generator) -> np.ndarray:
+    hertz = np.maximum(np.fft.rfftfreq(len(wide), 1 / WIDE_RATE), 60)
+    noise = np.fft.irfft(np.fft.rfft(random.standard_normal(len(wide))) * hertz ** -random.uniform(0, 1), len(wide))
+    return wide + noise * _rms(wide) / _rms(noise) * 10 ** (-random.uniform(10, 40) / 20)
+
+
+def _add_tone(wide: np.ndarray, random: Generator) -> np.ndarray:
+    key = random.choice(KEYPAD_ROWS), random.choice(KEYPAD_COLUMNS)
+    pitches = key if random.random() < 0.5 else PROGRESS_TONES[random.integers(len(PROGRESS_TONES))]
+    seconds = np.arange(len(wide)) / WIDE_RATE
+    start, duration = random.uniform(0, seconds[-1]), random.uniform(0.08, 1)
+    gate = np.clip(np.minimum(seconds - start, start + duration - seconds) / 0.005, 0, 1)
+    tone = sum(np.sin(2 * np.pi * pitch * seconds) for pitch in pitches)
+    return wide * (1 - gate) + tone * gate * _rms(wide) * random.uniform(0.5, 2)
+
+
+def _clip(wide: np.ndarray, random: Generator) -> np.ndarray:
+    limit = np.abs(wide).max() * random.uniform(0.3, 0.8)
+    return np.clip(wide, -limit, limit)

@@ -1,0 +1,129 @@
+"""Finding the usable recordings in a folder, and reading parts of them."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pooch
+import soundfile
+
+from lit_bwe import audio
+from lit_bwe.errors import UserError
+from lit_bwe.evaluation.speakers import speaker_of
+from lit_bwe.files import read_json, write_json
+from lit_bwe.progress import cores, progress
+
+INDEX_FORMAT = 1
+SEEKABLE = {".flac", ".wav", ".aif", ".aiff", ".sph", ".w64", ".rf64", ".ogg", ".opus"}
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    root: Path
+    name: str  # its path below the root
+    speaker: str
+    rate: int
+    frames: int
+    seekable: bool
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / self.rate
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        """Mono frames at the file's own rate, with silence where the range passes either end."""
+        first, last = max(start, 0), min(stop, self.frames)
+        if self.seekable:
+            samples = soundfile.read(self.root / self.name, start=first, stop=last, dtype="float32", always_2d=True)[0]
+        else:
+            samples = audio.read(self.root / self.name)[0][first:last]
+        if not np.isfinite(samples).all():
+            raise UserError(f"{self.root / self.name} holds NaN or infinite samples")
+        return audio.fit_length(np.pad(samples.mean(1), (first - start, 0)), stop - start)
+
+    def wideband(self, seconds: float | None = None) -> np.ndarray:
+        """The utterance, or its first `seconds`, at 16 kHz."""
+        stop = self.frames if seconds is None else min(self.frames, round(seconds * self.rate))
+        return audio.resample(self.read(0, stop), self.rate, audio.WIDE_RATE)
+
+
+def cache_folder() -> Path:
+    return Path(pooch.os_cache("lit_bwe"))
+
+
+def index(root: Path) -> tuple[list[Utterance], list[str]]:
+    """The usable recordings below `root`, and a line for each other one. It is cached until a file changes."""
+    paths = audio.find_audio(root)
+    names = [path.relative_to(root).as_posix() for path in paths]
+    listing = repr([(name, _version(path)) for name, path in zip(names, paths, strict=True)])
+    cached = cache_folder() / "indexes" / f"{hashlib.sha256(f'{root!r}{listing}'.encode()).hexdigest()}.json"
+    if not cached.exists():
+        write_json(cached, {"format": INDEX_FORMAT, "files": _inspect_all(root, names)})
+    entries = list(zip(names, read_json(cached, INDEX_FORMAT)["files"], strict=True))
+    usable = [Utterance(root, name, *entry) for name, entry in entries if isinstance(entry, list)]
+    return usable, [entry for _, entry in entries if isinstance(entry, str)]
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:  # a broken link, which inspecting will name
+        return None
+    return status.st_size, status.st_ctime_ns
+
+
+def _inspect_all(root: Path, names: list[str]) -> list[tuple[str, int, int, bool] | str]:
+    def entry(name: str) -> tuple[str, int, int, bool] | str:
+        try:
+            utterance = _inspect(root, name)
+        except UserError as error:
+            return str(error)
+        except soundfile.LibsndfileError as error:
+            return f"{root / name} is damaged: {error.error_string}"
+        finally:
+            advance(1)
+        return utterance.speaker, utterance.rate, utterance.frames, utterance.seekable
+
+    with progress("Checking the corpus", len(names)) as advance, ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(entry, names))
+
+
+def _inspect(root: Path, name: str) -> Utterance:
+    path = root / name
+    rate, frames = _header(path)
+    seekable = frames > 0
+    if not seekable:
+        samples, rate = audio.read(path)
+        frames = len(samples)
+    if not frames:
+        raise UserError(f"{path} is empty")
+    if rate < audio.WIDE_RATE:
+        raise UserError(f"{path} is narrowband: it is sampled at {rate} Hz")
+    utterance = Utterance(root, name, speaker_of(path), rate, frames, seekable)
+    # Reading it all finds damage anywhere in it now, and not hours into training.
+    pieces = (utterance.read(start, min(start + 60 * rate, frames)) for start in range(0, frames, 60 * rate))
+    loudest = max(pieces if seekable else [samples.mean(1)], key=lambda piece: np.square(piece).sum())
+    if not loudest.any():
+        raise UserError(f"{path} is empty: all its samples are zero")
+    if _is_upsampled(loudest, rate):
+        raise UserError(f"{path} is narrowband: it was upsampled from telephone audio")
+    return utterance
+
+
+def _header(path: Path) -> tuple[int, int]:
+    """Rate and frames, or zeros for a file that only FFmpeg reads in full."""
+    try:
+        with soundfile.SoundFile(path) as file:
+            known = path.suffix.lower() in SEEKABLE and file.seekable() and file.frames < 2**40
+            return (file.samplerate, file.frames) if known else (0, 0)
+    except soundfile.LibsndfileError:
+        return 0, 0
+
+
+def _is_upsampled(samples: np.ndarray, rate: int) -> bool:
+    """True only where next to nothing is left above 4.5 kHz, so that no dull recording is lost."""
+    power = np.square(np.abs(np.fft.rfft(samples * np.hanning(len(samples)))))
+    hertz = np.fft.rfftfreq(len(samples), 1 / rate)
+    return bool(power[hertz > 4500].sum() < 1e-4 * power[(hertz > 2000) & (hertz < 3500)].sum())

@@ -1,0 +1,215 @@
+"""The one DataModule that every model trains on."""
+
+import hashlib
+import logging
+import math
+import os
+import signal
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from lightning.pytorch import LightningDataModule
+from torch.utils.data import DataLoader, Dataset
+
+from lit_bwe.audio import NARROW_RATE
+from lit_bwe.channels import Channel, expand
+from lit_bwe.errors import UserError
+from lit_bwe.evaluation.scoring import EXAMPLES, spread
+from lit_bwe.progress import cores
+from lit_bwe.training.data import sources
+from lit_bwe.training.data.augmentation import Augmentation
+from lit_bwe.training.data.batches import Batch, Clips, Turns, Utterances, draw_channel, draw_weights
+from lit_bwe.training.data.corpus import Utterance, cache_folder, index
+from lit_bwe.training.data.splits import Splits, split
+
+logger = logging.getLogger(__name__)
+
+DEMO = Path(__file__).parents[2] / "assets" / "demo"
+VALID_SECONDS = 20
+
+
+class SpeechDataModule(LightningDataModule):
+    """Pairs of wideband speech and what a telephone line makes of it, coded on the fly.
+
+    Args:
+        root: A folder of speech at 16 kHz or more. With none, a tiny demo corpus is used.
+        download: A corpus to fetch into `root`, or into the user's cache: vctk, librispeech or arctic.
+        dataset: A torchaudio.datasets speech data set, in place of `root`.
+        channels: The training channels, as a list or with a weight each. `amr` means all eight rates.
+        valid_channels: The channels for validation. By default, the training ones.
+        test_channels: The channels for testing and prediction. By default, the validation ones.
+        split: Hold out whole speakers, or 10% and 10% of each speaker's utterances.
+        speakers: Use only these speakers, apart from ready valid and test folders.
+        valid_speakers: Validate on these speakers, and never train on them.
+        test_speakers: Test on these speakers, and never train on them.
+        clip_seconds: The length of a training clip. With null, each batch is one whole utterance.
+        batch_size: Clips in a batch, for each process.
+        batches_per_epoch: By default, enough to match the training set's duration.
+        valid_utterances: How many utterances validation scores, spread over the speakers. With null, all.
+        speaker_exponent: A speaker is drawn in proportion to their minutes to this power.
+        emphasis: Factors for drawing files whose path below the root holds a word, such as {vctk: 2.5}.
+        augmentation: Random changes to the training clips.
+        num_workers: Loader processes. By default, one for each core beyond the second, up to eight.
+        seed: Chooses the clips. By default, the seed of `seed_everything`.
+    """
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        download: str | None = None,
+        dataset: Dataset[Any] | None = None,
+        channels: str | list[str] | dict[str, float] = "amr",
+        valid_channels: str | list[str] | None = None,
+        test_channels: str | list[str] | None = None,
+        split: Literal["speaker", "utterance"] = "speaker",
+        speakers: list[str | int] | None = None,
+        valid_speakers: list[str | int] | None = None,
+        test_speakers: list[str | int] | None = None,
+        clip_seconds: float | None = 0.512,
+        batch_size: int = 16,
+        batches_per_epoch: int | None = None,
+        valid_utterances: int | None = 48,
+        speaker_exponent: float = 1.0,
+        emphasis: dict[str, float] | None = None,
+        augmentation: Augmentation | None = None,
+        num_workers: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__()
+        sizes = {"batch_size": batch_size, "batches_per_epoch": batches_per_epoch, "valid_utterances": valid_utterances}
+        for name, size in (sizes | {"clip_seconds": clip_seconds}).items():
+            if size is not None and size <= 0:
+                raise UserError(f"data.{name} must be above zero, not {size}")
+        self.download, self.stem_ending = download, ""
+        if dataset is not None:
+            if root or download:
+                raise UserError("data.dataset takes the place of data.root and data.download; give only one")
+            root, self.stem_ending = sources.torchaudio_files(dataset)
+        if download:
+            sources.archives(download)
+        self.root = Path(root or (cache_folder() / download if download else DEMO)).expanduser().resolve()
+        self.channels = _weighted(channels)
+        self.valid_channels = list(_weighted(valid_channels) if valid_channels else self.channels)
+        self.test_channels = list(_weighted(test_channels) if test_channels else self.valid_channels)
+        self.by_utterance = split == "utterance"
+        self.speaker_lists = [list(map(str, names or [])) for names in (speakers, valid_speakers, test_speakers)]
+        self.clip_seconds, self.batch_size, self.batches_per_epoch = clip_seconds, batch_size, batches_per_epoch
+        self.valid_utterances, self.speaker_exponent, self.emphasis = valid_utterances, speaker_exponent, emphasis or {}
+        self.augmentation = augmentation
+        self.num_workers = num_workers
+        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
+        self.turn = 0  # batches that this process has trained on
+
+    @cached_property
+    def splits(self) -> Splits:
+        corpus, problems = index(self.root)
+        if not corpus:
+            raise UserError(f"{self.root} holds no usable wideband speech: {problems[0]}")
+        corpus = [each for each in corpus if Path(each.name).stem.endswith(self.stem_ending)]
+        splits = split(corpus, self.by_utterance, *self.speaker_lists)
+        splits.notices += [f"{problem}; it is left out" for problem in problems]
+        return splits
+
+    def prepare_data(self) -> None:
+        """Runs in one process of each machine, so the others find the corpus fetched and indexed."""
+        if self.download:
+            sources.download(self.download, self.root)
+        if self.root == DEMO.resolve():
+            logger.info("using the tiny bundled demo corpus; pass --data.root DIR to use your own speech")
+        for notice in self.splits.notices:
+            logger.warning("%s", notice)
+        parts = {"train": self.splits.train, "valid": self.splits.valid, "test": self.splits.test}
+        logger.info("; ".join(f"{name}: {_describe(part)}" for name, part in parts.items()))
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        train = self.splits.train
+        if self.clip_seconds is None:
+            random = np.random.default_rng(self.seed)
+            shuffled = (train[place] for place in random.permutation(len(train)))
+            return self._once([(utterance, draw_channel(self.channels, random)) for utterance in shuffled])
+        weights = draw_weights(train, self.speaker_exponent, self.emphasis)
+        length = max(1, round(self.clip_seconds * NARROW_RATE))
+        clips = Clips(train, weights, self.channels, length, self.batch_size, self.seed, self.augmentation)
+        rank, processes = self._place()
+        seconds = sum(utterance.seconds for utterance in train)
+        count = self.batches_per_epoch or math.ceil(seconds / (self.clip_seconds * self.batch_size * processes))
+        return self._loader(clips, Turns(count, rank, processes, self._turn))
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        chosen = spread(self.splits.valid, self.valid_utterances or len(self.splits.valid))
+        return self._once([(each, channel) for channel in self.valid_channels for each in chosen], VALID_SECONDS)
+
+    def test_dataloader(self) -> DataLoader[Batch]:
+        if not self.splits.test:
+            raise UserError(f"{self.root} has no test split; add a test folder or pass --data.test_speakers")
+        return self._once([(each, channel) for channel in self.test_channels for each in self.splits.test])
+
+    def predict_dataloader(self) -> DataLoader[Batch]:
+        return self.test_dataloader()
+
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        if self.trainer and self.trainer.training:
+            self.turn += 1
+        return batch
+
+    def state_dict(self) -> dict[str, Any]:
+        names = repr([utterance.name for utterance in self.splits.train])
+        return {"turn": self.turn, "seed": self.seed, "training_set": hashlib.sha256(names.encode()).hexdigest()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if self.trainer and self.trainer.state.fn != "fit":
+            return
+        if state_dict["training_set"] != self.state_dict()["training_set"]:
+            raise UserError(
+                f"the checkpoint was trained on other files than those of {self.root}; resume with its run's "
+                "config.yaml, or start a new run from its weights with --model.init_from"
+            )
+        self.turn, self.seed = state_dict["turn"], state_dict["seed"]
+
+    def _turn(self) -> int:
+        return self.turn
+
+    def _place(self) -> tuple[int, int]:
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+    def _once(self, items: list[tuple[Utterance, Channel]], seconds: float | None = None) -> DataLoader[Batch]:
+        rank, processes = self._place()
+        examples = spread(list(dict.fromkeys(utterance for utterance, _ in items)), EXAMPLES)
+        return self._loader(
+            Utterances(items, seconds, examples), Turns(math.ceil(len(items) / processes), rank, processes)
+        )
+
+    def _loader(self, batches: Dataset[Batch], turns: Turns) -> DataLoader[Batch]:
+        workers = self.num_workers
+        if workers is None:
+            workers = min(8, max(0, cores() // (self.trainer.num_devices if self.trainer else 1) - 2))
+        on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        return DataLoader(
+            batches, None, sampler=turns, num_workers=workers, pin_memory=on_gpu, worker_init_fn=_ignore_interrupts
+        )
+
+
+def _weighted(channels: str | list[str] | dict[str, float]) -> dict[Channel, float]:
+    """A group such as `amr` shares its weight among its members."""
+    if not isinstance(channels, dict):
+        channels = dict.fromkeys([channels] if isinstance(channels, str) else channels, 1.0)
+    if any(weight < 0 for weight in channels.values()) or not sum(channels.values()):
+        raise UserError("data.channels needs a channel with a weight above zero, and none below")
+    weights: dict[Channel, float] = {}
+    for label, weight in channels.items():
+        members = expand([label])
+        for member in members:
+            weights[member] = weights.get(member, 0) + weight / len(members)
+    return {channel: weight for channel, weight in weights.items() if weight}
+
+
+def _describe(utterances: list[Utterance]) -> str:
+    speakers, minutes = len({each.speaker for each in utterances}), sum(each.seconds for each in utterances) / 60
+    return f"{len(utterances)} files, {speakers} speaker{'s' * (speakers != 1)}, {minutes:.1f} min"
+
+
+def _ignore_interrupts(worker: int) -> None:
+    """The trainer still needs batches while it saves and stops."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,0 +1,105 @@
+"""The LightningModule that holds any model. Subclasses only say how it is fitted."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor
+
+from lit_bwe import inference
+from lit_bwe.errors import UserError
+from lit_bwe.evaluation.results import Evaluation
+from lit_bwe.evaluation.statistics import mean
+from lit_bwe.models import checkpoint as checkpoints
+from lit_bwe.models.base import Model
+from lit_bwe.progress import cores
+from lit_bwe.training.data.batches import Batch
+from lit_bwe.training.scorer import Scorer, curves, gathered
+
+
+class BWEModule(LightningModule):
+    """Validates, tests and predicts with `model`. After a pass, `evaluation` holds its scores and examples."""
+
+    monitor = "val/pesq_nb"  # picks the best checkpoint unless the run names another
+    resumes_mid_epoch = False
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+        self.evaluation: Evaluation | None = None
+
+    def forward(self, narrow: Tensor) -> Tensor:
+        return self.model(narrow)
+
+    def losses(self, estimate: Tensor, batch: Batch) -> dict[str, Tensor]:
+        """`loss`, and each of its terms as `loss_<term>`."""
+        return {}
+
+    def on_validation_epoch_start(self) -> None:
+        self._scorer = Scorer(self.model, min(8, max(1, cores() // self.trainer.num_devices)))
+        self._losses: list[tuple[int, dict[str, float]]] = []
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        if not batch["narrow"].numel():  # it only keeps the processes in step
+            return
+        place = batch_idx * self.trainer.world_size + self.global_rank
+        estimate = torch.tensor(self._scorer.add(place, batch), device=self.device)[None]
+        self._losses.append((place, {name: float(value) for name, value in self.losses(estimate, batch).items()}))
+
+    def on_validation_epoch_end(self) -> None:
+        stage = "test" if self.trainer.testing else "val"
+        data = str(getattr(self.trainer.datamodule, "root", ""))  # type: ignore[attr-defined]
+        self.evaluation = self._scorer.finish(data, self.device.type == "cpu")
+        del self._scorer
+        losses = gathered(self._losses)
+        values = curves(self.evaluation, stage)
+        values |= {f"{stage}/{name}": mean(each[name] for each in losses) for name in losses[0]}
+        for key, value in values.items():
+            self.log(key, float(value), prog_bar=key in (self.monitor, "val_input/pesq_nb"), sync_dist=True)
+
+    def on_test_epoch_start(self) -> None:
+        self.on_validation_epoch_start()
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self.validation_step(batch, batch_idx)
+
+    def on_test_epoch_end(self) -> None:
+        self.on_validation_epoch_end()
+
+    def on_predict_epoch_start(self) -> None:
+        self._enhancer = inference.from_model(self.model)
+
+    def predict_step(self, batch: Batch, batch_idx: int) -> np.ndarray:
+        return self._enhancer(batch["narrow"][0].float().cpu().numpy())
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[checkpoints.KEY] = checkpoints.describe(self.model)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        weights = checkpoint["state_dict"].items()
+        prefix = checkpoints.PREFIX
+        saved = {key.removeprefix(prefix): value for key, value in weights if key.startswith(prefix)}
+        self.check_shapes(saved, checkpoint[checkpoints.KEY])
+
+    def check_shapes(self, weights: dict[str, Tensor], description: dict[str, Any]) -> None:
+        theirs, ours = (
+            {key: each.shape for key, each in state.items()} for state in (weights, self.model.state_dict())
+        )
+        if theirs != ours:
+            raise UserError(
+                f"the checkpoint holds a {description['model']} model with {description['arguments']}, "
+                "whose weights do not fit the one configured; use the config that it was trained with"
+            )
+
+
+class Pretrained(BWEModule):
+    """A finished model, for `validate`, `test` and `predict`.
+
+    Args:
+        source: A checkpoint, or the name of a bundled model.
+    """
+
+    def __init__(self, source: str) -> None:
+        super().__init__(checkpoints.load_model(source))
+        self.save_hyperparameters(logger=False)
