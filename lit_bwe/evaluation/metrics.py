@@ -13,6 +13,7 @@ import pystoi
 from lit_bwe.audio import NARROW_RATE, WIDE_RATE, from_pcm16, resample, to_pcm16
 from lit_bwe.evaluation import spectra
 
+SHORTEST_SECONDS = 0.25  # anything shorter holds no speech to judge, and would only add noise to a mean
 PESQ_SECONDS = 15  # its C code overruns a table of 50 utterances, which this much speech cannot fill
 STOI_SECONDS = 120  # bounds its memory
 
@@ -40,7 +41,7 @@ def _pesq(pair: Pair, rate: int, mode: str) -> float:
             scores.append(pesq.pesq(rate, *(resample(signal, WIDE_RATE, rate) for signal in piece), mode))
         except pesq.NoUtterancesError:
             continue
-        except (pesq.PesqError, ValueError):  # too short, or a silent estimate
+        except (pesq.PesqError, ValueError):  # a silent estimate
             return math.nan
     return _mean(scores)
 
@@ -106,7 +107,8 @@ def score(reference: np.ndarray, estimate: np.ndarray, names: Iterable[str] | No
     scores = dict.fromkeys(METRICS if names is None else names, math.nan)
     length = min(len(reference), len(estimate))
     reference, estimate = reference[:length], estimate[:length]
-    if reference.any() and np.isfinite(reference).all() and np.isfinite(estimate).all():
+    finite = np.isfinite(reference).all() and np.isfinite(estimate).all()
+    if finite and length >= SHORTEST_SECONDS * WIDE_RATE and reference.any():
         pair = Pair(reference, from_pcm16(to_pcm16(estimate)))
         with np.errstate(divide="ignore", invalid="ignore"):
             values = {name: float(METRICS[name].measure(pair)) for name in scores}

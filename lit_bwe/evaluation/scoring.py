@@ -16,7 +16,7 @@ import numpy as np
 from lit_bwe import audio, inference
 from lit_bwe.channels import Channel
 from lit_bwe.errors import UserError
-from lit_bwe.evaluation.metrics import METRICS, score
+from lit_bwe.evaluation.metrics import METRICS, SHORTEST_SECONDS, score
 from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, Example, ModelFacts, Score
 from lit_bwe.evaluation.speakers import speaker_of
 from lit_bwe.evaluation.workers import scoring_pool
@@ -150,8 +150,8 @@ def _run(task: Task) -> Outcome:
 
 def read_reference(path: Path) -> np.ndarray:
     samples, rate = audio.read(path)
-    if not len(samples):
-        raise UserError(f"{path} is empty")
+    if len(samples) < SHORTEST_SECONDS * rate or not samples.any():
+        raise UserError(f"{path} is silent or shorter than {SHORTEST_SECONDS} s")
     if rate < audio.WIDE_RATE:
         raise UserError(f"{path} is sampled at {rate} Hz, so it is no wideband reference")
     return audio.resample(samples.mean(1), rate, audio.WIDE_RATE)

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import irfft, rfft
 from scipy.signal.windows import hann
 
-from lit_bwe.audio import WIDE_RATE, fit_length
+from lit_bwe.audio import WIDE_RATE
 
 LP_ORDER = 20
 LP_WINDOW, LP_HOP, LP_FFT = 320, 160, 512
@@ -29,8 +29,7 @@ def log_spectral_distance(reference: np.ndarray, estimate: np.ndarray) -> float:
 
 def envelope_error(reference: np.ndarray, estimate: np.ndarray) -> np.ndarray:
     """The estimate's LP envelope over the reference's in dB, as (active frames, bins)."""
-    length = max(len(reference), LP_WINDOW)
-    meant, heard = (sliding_window_view(fit_length(x, length), LP_WINDOW)[::LP_HOP] for x in (reference, estimate))
+    meant, heard = (sliding_window_view(x, LP_WINDOW)[::LP_HOP] for x in (reference, estimate))
     window = hann(LP_WINDOW, sym=False)
     energy = _in_chunks(lambda frames: np.square(frames * window).sum(1), meant)
     active = energy > energy.max() * 10 ** (-ACTIVE_RANGE_DB / 10)

@@ -72,6 +72,7 @@ class KeepLast(ModelCheckpoint):
         asked = self.interrupted or trainer.received_sigterm
         between_steps = not trainer.fit_loop._should_accumulate()
         if pl_module.resumes_mid_epoch and between_steps and trainer.strategy.reduce_boolean_decision(asked, all=False):
+            trainer._logger_connector.update_train_step_metrics()  # Lightning would log this step after the hook
             last = Path(str(self.dirpath), "last.ckpt")
             trainer.save_checkpoint(last, weights_only=False)
             raise Interrupted(f"interrupted at step {trainer.global_step}", last)

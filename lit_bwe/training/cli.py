@@ -17,12 +17,11 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.plugins import CheckpointIO
 
 from lit_bwe.errors import UserError
-from lit_bwe.files import read_yaml
 from lit_bwe.models.checkpoint import read_checkpoint
 from lit_bwe.training.callbacks import AtomicCheckpoints, Interrupted
 from lit_bwe.training.data.module import SpeechDataModule
 from lit_bwe.training.module import BWEModule
-from lit_bwe.training.presets import find_config
+from lit_bwe.training.presets import config_layers
 from lit_bwe.training.run import Run, RunOptions
 from lit_bwe.training.tracking import WandbOptions
 
@@ -83,7 +82,7 @@ class CLI(LightningCLI):
 
     def _resolved_config(self) -> dict[str, Any]:
         """What starts a new run like this one, from any folder."""
-        config = yaml.safe_load(self._parser(self.command).dump(self.config[self.command], skip_none=False))
+        config = yaml.safe_load(self._parser(self.command).dump(self.config[self.command], skip_unset=False))
         config["run"]["dir"] = None
         if config["data"]["root"]:
             config["data"]["root"] = str(self.datamodule.root)
@@ -111,6 +110,7 @@ def run(arguments: list[str], callbacks: Sequence[Callback] = ()) -> Path:
         logging.getLogger(name).setLevel(logging.WARNING)  # device banners and advertisements
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", NOISE)
+        warnings.filterwarnings("ignore", module="lightning.pytorch.cli")  # its own use of jsonargparse
         try:
             return CLI(_prepared(arguments), callbacks).run.folder
         except argparse.ArgumentError as error:
@@ -127,7 +127,7 @@ def _prepared(arguments: list[str]) -> list[str]:
     parser.add_argument("-c", "--config", action="append", default=[])
     parser.add_argument("--ckpt_path")
     known, rest = parser.parse_known_args(arguments[1:])
-    first = [f"--config={_config_text(find_config(config))}" for config in known.config]
+    first = [f"--config={json.dumps(layer, default=str)}" for name in known.config for layer in config_layers(name)]
     if known.ckpt_path:
         rest.append(f"--ckpt_path={known.ckpt_path}")
     if not first and not any(re.match("--model|--help|-h$|--print_config", argument) for argument in rest):
@@ -136,13 +136,6 @@ def _prepared(arguments: list[str]) -> list[str]:
         first = ["--model=lit_bwe.Pretrained", f"--model.source={known.ckpt_path}"]
         rest.pop()
     return [arguments[0], *first, *rest]
-
-
-def _config_text(path: Path) -> str:
-    config = read_yaml(path)
-    if not isinstance(config, dict):
-        raise UserError(f"{path} is not a config: it needs sections such as `model:` and `data:`")
-    return json.dumps(config, default=str)
 
 
 def _listed(value: Any) -> list[Any]:

@@ -20,3 +20,28 @@ def magnitude_error(estimate: Tensor, target: Tensor, size: int = 512, exponent:
     """The mean squared error between STFT magnitudes, each raised to `exponent`."""
     heard, meant = ((power(stft(signal, size, size // 4)) + 1e-10) ** (exponent / 2) for signal in (estimate, target))
     return F.mse_loss(heard, meant)
+
+
+def compressed_error(estimate: Tensor, target: Tensor) -> Tensor:
+    """Between two power spectra, with magnitudes raised to 0.3 as loudness is."""
+    return F.mse_loss((estimate + 1e-7) ** 0.15, (target + 1e-7) ** 0.15)
+
+
+def envelope_error(estimate: Tensor, target: Tensor) -> Tensor:
+    """Between two power spectra, in bels over sixteen equal bands."""
+    heard, meant = (torch.log10(x[..., :-1].unflatten(-1, (16, -1)).mean(-1) + 1e-6) for x in (estimate, target))
+    return F.l1_loss(heard, meant)
+
+
+def complex_error(estimate: Tensor, target: Tensor) -> Tensor:
+    """Between two complex spectra, compressed as in `compressed_error` and with their phase."""
+    heard, meant = (x * (power(x) + 1e-7) ** -0.35 for x in (estimate, target))
+    return power(heard - meant).mean()
+
+
+def tone_error(estimate: Tensor, target: Tensor) -> Tensor:
+    """Between two 257-bin power spectra: the long-term error of level and colouring below 3.6 kHz, in dB."""
+    heard, meant = (x[..., 4:116].mean(1).unflatten(-1, (28, 4)).sum(-1) + 1e-4 for x in (estimate, target))
+    share = meant.sqrt() / meant.sqrt().sum(-1, keepdim=True)
+    colouring = (share * torch.log10(heard / meant).abs()).sum(-1)
+    return 10 * (colouring + torch.log10(heard.sum(-1) / meant.sum(-1)).abs()).mean()

@@ -59,6 +59,7 @@ class Run(Callback):
         options, self.wandb, self.config = options or RunOptions(), wandb or WandbOptions(), config or {}
         self.model = model_name(module.model) or type(module.model).__name__
         self.monitor = options.monitor or module.monitor
+        mode = direction(self.monitor)
         self.folder = _choose_folder(options.dir, options.name or self.model, resume)
         self.metrics = MetricsFile(self.folder / "metrics.csv")
         self.tracker = self._tracker()
@@ -66,7 +67,7 @@ class Run(Callback):
         self.loggers: list[Logger] = [self.metrics, *([self.tracker] if self.tracker else [])]
         self.callbacks: list[Callback] = [self, LogExamples(self.wandb.audio), SaveResults(self.folder)]
         if options.patience is not None:
-            self.callbacks.append(EarlyStopping(self.monitor, patience=options.patience, mode=direction(self.monitor)))
+            self.callbacks.append(EarlyStopping(self.monitor, patience=options.patience, mode=mode))
         self.callbacks += [KeepBest(self.folder, self.monitor), KeepLast(self.folder)]
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
@@ -86,6 +87,8 @@ class Run(Callback):
 
     def finish(self, failed: bool = False) -> None:
         """Ends the W&B run, which the next run in this process would otherwise join."""
+        with suppress(OSError):
+            self.folder.rmdir()  # only if the run never began
         if not (self.started and self.tracker):
             return
         run = self.tracker.experiment

@@ -1,5 +1,6 @@
 """Data sets whose items are whole batches. Each depends on its number alone, so workers and resuming change nothing."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -13,12 +14,16 @@ from torch.utils.data import Dataset, DistributedSampler
 
 from lit_bwe.audio import NARROW_RATE, WIDE_RATE, fit_length, resample
 from lit_bwe.channels import Channel
+from lit_bwe.errors import UserError
 from lit_bwe.training.data.augmentation import Augmentation
-from lit_bwe.training.data.corpus import Utterance
+from lit_bwe.training.data.corpus import Utterance, mean_spectrum
+
+logger = logging.getLogger(__name__)
 
 Batch = dict[str, Any]
 LEAD_IN = (800, 1600)  # 100 to 200 ms for the codec to settle, which also moves its frames against the clip
 LEAD_OUT = 160
+REDRAWS = 8
 
 
 @dataclass
@@ -53,6 +58,15 @@ class Clips(Dataset[Batch]):
         return narrow[lead : lead + self.length], wide[2 * lead : 2 * (lead + self.length)], limit
 
     def _excerpt(self, channel: Channel, lead: int, random: Generator) -> np.ndarray:
+        """Damage deep inside a file shows only now, and should not end a long run."""
+        for _ in range(REDRAWS):
+            try:
+                return self._draw(channel, lead, random)
+            except UserError as error:
+                logger.warning("%s; drawing another clip", error)
+        return self._draw(channel, lead, random)
+
+    def _draw(self, channel: Channel, lead: int, random: Generator) -> np.ndarray:
         utterance = self.utterances[np.searchsorted(self._limits, random.random() * self._limits[-1])]
         rate = utterance.rate * (self.augmentation.draw_speed(random) if self.augmentation else 1)
         scale, length = rate / NARROW_RATE, lead + self.length + LEAD_OUT
@@ -118,10 +132,7 @@ def draw_weights(utterances: Sequence[Utterance], speaker_exponent: float, empha
 
 def bandwidth(wide: np.ndarray) -> float:
     """The frequency above which a recording has lost its sound to a filter or a codec."""
-    size = 256
-    frames = fit_length(wide, max(size, len(wide) // size * size)).reshape(-1, size)
-    power = np.square(np.abs(np.fft.rfft(frames * np.hanning(size)))).mean(0)
-    hertz = np.fft.rfftfreq(size, 1 / WIDE_RATE)
+    hertz, power = mean_spectrum(wide, WIDE_RATE)
     return float(hertz[power >= np.median(power[(hertz > 4300) & (hertz < 6300)]) / 100][-1])
 
 

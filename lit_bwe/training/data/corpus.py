@@ -35,12 +35,16 @@ class Utterance:
     def read(self, start: int, stop: int) -> np.ndarray:
         """Mono frames at the file's own rate, with silence where the range passes either end."""
         first, last = max(start, 0), min(stop, self.frames)
-        if self.seekable:
-            samples = soundfile.read(self.root / self.name, start=first, stop=last, dtype="float32", always_2d=True)[0]
-        else:
-            samples = audio.read(self.root / self.name)[0][first:last]
+        path = self.root / self.name
+        try:
+            if self.seekable:
+                samples = soundfile.read(path, start=first, stop=last, dtype="float32", always_2d=True)[0]
+            else:
+                samples = audio.read(path)[0][first:last]
+        except soundfile.LibsndfileError as error:
+            raise UserError(f"{path} is damaged: {error.error_string}") from error
         if not np.isfinite(samples).all():
-            raise UserError(f"{self.root / self.name} holds NaN or infinite samples")
+            raise UserError(f"{path} holds NaN or infinite samples")
         return audio.fit_length(np.pad(samples.mean(1), (first - start, 0)), stop - start)
 
     def wideband(self, seconds: float | None = None) -> np.ndarray:
@@ -80,8 +84,6 @@ def _inspect_all(root: Path, names: list[str]) -> list[tuple[str, int, int, bool
             utterance = _inspect(root, name)
         except UserError as error:
             return str(error)
-        except soundfile.LibsndfileError as error:
-            return f"{root / name} is damaged: {error.error_string}"
         finally:
             advance(1)
         return utterance.speaker, utterance.rate, utterance.frames, utterance.seekable
@@ -102,13 +104,17 @@ def _inspect(root: Path, name: str) -> Utterance:
     if rate < audio.WIDE_RATE:
         raise UserError(f"{path} is narrowband: it is sampled at {rate} Hz")
     utterance = Utterance(root, name, speaker_of(path), rate, frames, seekable)
-    # Reading it all finds damage anywhere in it now, and not hours into training.
-    pieces = (utterance.read(start, min(start + 60 * rate, frames)) for start in range(0, frames, 60 * rate))
-    loudest = max(pieces if seekable else [samples.mean(1)], key=lambda piece: np.square(piece).sum())
-    if not loudest.any():
-        raise UserError(f"{path} is empty: all its samples are zero")
-    if _is_upsampled(loudest, rate):
-        raise UserError(f"{path} is narrowband: it was upsampled from telephone audio")
+    # Its middle and its end clear almost every file. Only a doubtful one is read further.
+    middle = utterance.read(frames // 2 - rate // 2, frames // 2 + rate // 2) if seekable else samples.mean(1)
+    if seekable:
+        utterance.read(frames - 1, frames)
+    if not _has_high_band(middle, rate):
+        pieces = (utterance.read(start, start + 30 * rate) for start in range(0, frames, 30 * rate))
+        loudest = max(pieces, key=lambda piece: np.square(piece).sum())
+        if not loudest.any():
+            raise UserError(f"{path} is empty: all its samples are zero")
+        if not _has_high_band(loudest, rate):
+            raise UserError(f"{path} is narrowband: it was upsampled from telephone audio")
     return utterance
 
 
@@ -122,8 +128,14 @@ def _header(path: Path) -> tuple[int, int]:
         return 0, 0
 
 
-def _is_upsampled(samples: np.ndarray, rate: int) -> bool:
-    """True only where next to nothing is left above 4.5 kHz, so that no dull recording is lost."""
-    power = np.square(np.abs(np.fft.rfft(samples * np.hanning(len(samples)))))
-    hertz = np.fft.rfftfreq(len(samples), 1 / rate)
-    return bool(power[hertz > 4500].sum() < 1e-4 * power[(hertz > 2000) & (hertz < 3500)].sum())
+def _has_high_band(samples: np.ndarray, rate: int) -> bool:
+    """False only where next to nothing is left above 4.5 kHz, so that no dull recording is lost."""
+    hertz, power = mean_spectrum(samples, rate)
+    return bool(power[hertz > 4500].sum() > 1e-4 * power[(hertz > 2000) & (hertz < 3500)].sum())
+
+
+def mean_spectrum(samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
+    """Frequencies, and the mean power at each."""
+    size = 256 * round(rate / audio.WIDE_RATE)
+    frames = audio.fit_length(samples, max(size, len(samples) // size * size)).reshape(-1, size)
+    return np.fft.rfftfreq(size, 1 / rate), np.square(np.abs(np.fft.rfft(frames * np.hanning(size)))).mean(0)

@@ -1,0 +1,12 @@
+# Wideline's recipe with the small network that looks no frame ahead. Fine-tune with `--model.init_from wideline-live`.
+extends: wideline
+model:
+  class_path: lit_bwe.Wideline
+  init_args:
+    width: 128
+    dilations: [1, 2, 4, 8, 1, 2, 16, 1]
+    channels: 16
+    bin_layers: 2
+    taps: [0, 1, 2]
+run:
+  name: wideline-live
