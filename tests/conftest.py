@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+
+import lit_bwe
+from lit_bwe import audio
+
+DEMO = Path(lit_bwe.__file__).parent / "assets" / "demo"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_environment(tmp_path_factory):
+    """No test sees the developer's W&B login or writes to their caches."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            patch.delenv(name)
+        for name in ("XDG_CACHE_HOME", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
+            patch.setenv(name, str(home / name))
+        patch.setenv("NETRC", str(home / "netrc"))
+        patch.setenv("WANDB_ERROR_REPORTING", "false")
+        yield
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return DEMO
+
+
+@pytest.fixture(scope="session")
+def speech():
+    """Three seconds of recorded speech at 16 kHz."""
+    return audio.read_mono(DEMO / "valid" / "librivox" / "02.flac", 16000)

@@ -1,0 +1,49 @@
+import math
+
+import pytest
+
+from lit_bwe.errors import UserError
+from lit_bwe.files import atomic, read_csv, read_json, read_yaml, write_csv, write_json
+
+
+def test_a_failed_write_keeps_the_old_file_and_leaves_nothing_else(tmp_path):
+    path = tmp_path / "kept.txt"
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic(path) as partial:
+        partial.write_text("half")
+        raise KeyboardInterrupt
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_text_stays_text_in_a_spreadsheet_and_comes_back_unchanged(tmp_path):
+    names = ["=1+1", "@x", "-2", "'quoted", 'a,"b"\nc', "Zoë"]
+    write_csv(tmp_path / "t.csv", [{"name": name, "score": -1.5, "none": math.nan} for name in names])
+    assert (tmp_path / "t.csv").read_text().splitlines()[1] == "'=1+1,-1.5,"
+    assert read_csv(tmp_path / "t.csv") == [{"name": name, "score": "-1.5", "none": ""} for name in names]
+
+
+def test_csv_as_a_spreadsheet_saves_it(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_bytes(b"\xef\xbb\xbfa,b\r\n1,2\r\n,\r\n")
+    assert read_csv(path, ["a"]) == [{"a": "1", "b": "2"}]
+    path.write_text("a;b\n1,5;2\n")
+    with pytest.raises(UserError, match="no column 'a'.*commas"):
+        read_csv(path, ["a"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_yaml_as_editors_save_it(tmp_path, encoding):
+    (tmp_path / "c.yaml").write_bytes("name: Zoë\r\nlr: 1e-4\r\n".encode(encoding))
+    assert read_yaml(tmp_path / "c.yaml") == {"name": "Zoë", "lr": 0.0001}
+
+
+def test_a_yaml_key_cannot_silently_replace_another(tmp_path):
+    (tmp_path / "c.yaml").write_text("data: {root: a}\ndata: {seed: 1}\n")
+    with pytest.raises(UserError, match="'data' a second time on line 2"):
+        read_yaml(tmp_path / "c.yaml")
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    write_json(tmp_path / "f.json", {"format": 2})
+    with pytest.raises(UserError, match="newer"):
+        read_json(tmp_path / "f.json", 1)
