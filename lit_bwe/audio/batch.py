@@ -1,10 +1,14 @@
 """Converting many files without losing any: which output belongs to which input, and what to do when one fails."""
 
 import logging
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from threading import Event
 
 from lit_bwe.audio.reader import SUFFIXES, find_audio
 from lit_bwe.errors import UserError
@@ -19,6 +23,10 @@ class Job:
     source: Path
     target: Path
 
+    @cached_property
+    def size(self) -> int:
+        return self.source.stat().st_size if self.source.exists() else 0
+
 
 def plan(
     inputs: Sequence[Path], output: Path, suffix: str = ".wav", overwrite: bool = False, skip_existing: bool = False
@@ -31,17 +39,21 @@ def plan(
         if len(inputs) > 1 or inputs[0].is_dir():
             raise UserError(f"{output} names one file, but the input is a folder or several files; give a folder")
         jobs = [Job(inputs[0], output)]
+    elif output.exists() and not output.is_dir():
+        raise UserError(f"{output} is neither a folder nor an audio file's name")
     else:
-        jobs = [job for path in inputs for job in _mirror(path, output, suffix)]
+        jobs = _keep_apart([job for path in dict.fromkeys(inputs) for job in _mirror(path, output, suffix)])
 
     sources = {_identity(job.source) for job in jobs}
     claimed: dict[str, Job] = {}
     for job in jobs:
         if job.target.exists() and _identity(job.target) in sources:
             raise UserError(f"{job.target} is an input, and inputs are never overwritten; choose another output")
-        other = claimed.setdefault(str(job.target).casefold(), job)  # many file systems ignore case
+        other = claimed.setdefault(_spelling(job.target), job)
         if other is not job:
-            raise UserError(f"{other.source} and {job.source} would both become {job.target}; rename one")
+            raise UserError(
+                f"{other.source} and {job.source} would both become {job.target}; convert them into separate folders"
+            )
     if skip_existing:
         return [job for job in jobs if not job.target.exists()]
     for job in jobs:
@@ -50,22 +62,56 @@ def plan(
     return jobs
 
 
-def convert_all(jobs: Sequence[Job], convert: Callable[[Path, Path], None], description: str) -> int:
-    """Runs `convert(source, temporary_target)` on all cores. Names each file that fails, and returns their number."""
+def convert_all(jobs: Sequence[Job], convert: Callable[[Path, Path], Iterable[float] | None], description: str) -> int:
+    """Runs `convert(source, temporary_target)` on all cores. Names each file that fails, and returns their number.
+
+    A slow `convert` can be a generator of the fraction done. It then shows progress, and stops early on Ctrl-C.
+    """
+    stopping = Event()
 
     def succeeds(job: Job) -> bool:
+        done = 0.0
         try:
             with atomic(job.target) as partial:
-                convert(job.source, partial)
+                for fraction in convert(job.source, partial) or ():
+                    if stopping.is_set():
+                        raise CancelledError
+                    advance(job.size * (fraction - done))
+                    done = fraction
         except (UserError, OSError) as error:
             logger.error("%s", error if str(job.source) in str(error) else f"{job.source}: {error}")
             return False
         finally:
-            advance(1)
+            advance(job.size * (1 - done))
         return True
 
-    with progress(description, len(jobs)) as advance, ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(succeeds, jobs)).count(False)
+    longest_first = sorted(jobs, key=lambda job: -job.size)  # so that the cores finish together
+    with progress(description, sum(job.size for job in jobs)) as advance, ThreadPoolExecutor(cores()) as pool:
+        try:
+            return list(pool.map(succeeds, longest_first)).count(False)
+        finally:
+            stopping.set()
+
+
+def _keep_apart(jobs: list[Job]) -> list[Job]:
+    """Inputs that differ only in their extension keep it: a.gsm and a.alaw become a.gsm.wav and a.alaw.wav."""
+    extensions: dict[str, set[str]] = defaultdict(set)
+    for job in jobs:
+        extensions[_spelling(job.target)].add(job.source.suffix.lower())
+
+    def apart(job: Job) -> Job:
+        if len(extensions[_spelling(job.target)]) == 1:
+            return job
+        target = job.target.with_name(job.source.name + job.target.suffix)
+        logger.info("%s shares its stem with another input, so it becomes %s", job.source, target)
+        return Job(job.source, target)
+
+    return [apart(job) for job in jobs]
+
+
+def _spelling(path: Path) -> str:
+    """The same for names that many file systems take for one."""
+    return unicodedata.normalize("NFC", str(path)).casefold()
 
 
 def _mirror(path: Path, output: Path, suffix: str) -> list[Job]:

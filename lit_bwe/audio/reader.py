@@ -3,13 +3,15 @@
 import logging
 import os
 from collections.abc import Iterator
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Self
 
 import av
 import numpy as np
 
-from lit_bwe.audio.samples import NARROW_RATE, resample
+from lit_bwe.audio.samples import NARROW_RATE, check_limits, resample
+from lit_bwe.audio.truncation import is_cut_short
 from lit_bwe.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -18,8 +20,8 @@ logger = logging.getLogger(__name__)
 HEADERLESS = {".ulaw": "mulaw", ".alaw": "alaw", ".sln": "s16le", ".gsm": "gsm"}
 SUFFIXES = {
     *HEADERLESS,
-    *".3ga .3gp .aac .aif .aiff .amr .au .awb .caf .flac .m4a .mka .mkv .mov .mp3 .mp4".split(),
-    *".oga .ogg .opus .rf64 .sph .w64 .wav .webm .wma".split(),
+    *(".3ga", ".3gp", ".aac", ".aif", ".aiff", ".amr", ".au", ".awb", ".caf", ".flac", ".m4a", ".mka", ".mkv"),
+    *(".mov", ".mp3", ".mp4", ".oga", ".ogg", ".opus", ".rf64", ".sph", ".w64", ".wav", ".webm", ".wma"),
 }
 # Playlists and concat lists are left out, since they make FFmpeg open other files and URLs.
 CONTAINERS = "aac,aiff,alaw,amr,asf,au,caf,flac,gsm,matroska,mov,mp3,mulaw,nistsphere,ogg,s16le,w64,wav"
@@ -31,25 +33,19 @@ class Reader:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        headerless = HEADERLESS.get(path.suffix.lower())
-        options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
-        if headerless:
-            options["sample_rate"] = str(NARROW_RATE)
+        self._container = _open(path)
+        self._unread, self._warned = True, False
         try:
-            self._container = av.open(
-                f"file:{path}", format=headerless, container_options=options, metadata_errors="ignore"
-            )
-        except av.FFmpegError as error:
-            cause = error.strerror if isinstance(error, OSError) else "it is not audio in a format that we read"
-            raise UserError(f"cannot read {path}: {cause}") from error
-        streams = self._container.streams.audio
-        if not streams or not streams[0].codec_context or not streams[0].rate:
+            streams = self._container.streams.audio
+            if not streams or not streams[0].codec_context or not streams[0].rate or not streams[0].channels:
+                raise UserError("it holds no audio that we can decode")
+            self.rate: int = streams[0].rate
+            self.channels: int = streams[0].channels
+            check_limits(self.rate, self.channels)
+        except UserError as error:
             self._container.close()
-            raise UserError(f"cannot read {path}: it holds no audio that we can decode")
-        self._stream = streams[0]
-        self.rate: int = self._stream.rate
-        self.channels: int = self._stream.channels
-        self.seconds = (self._container.duration or 0) / av.time_base  # as the header has it, for progress only
+            raise UserError(f"cannot read {path}: {error}") from None
+        self.seconds = (self._container.duration or 0) / av.time_base  # as the header has it, so only a guide
 
     def __enter__(self) -> Self:
         return self
@@ -58,25 +54,76 @@ class Reader:
         self._container.close()
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """Float32 arrays of (frames, channels)."""
-        converter = av.AudioResampler("flt", rate=self.rate, frame_size=BLOCK)
-        for frame in self._frames():
-            for converted in converter.resample(frame):
-                block = converted.to_ndarray().reshape(-1, self.channels)
-                if not np.isfinite(block).all():
-                    raise UserError(f"cannot read {self.path}: it holds NaN or infinite samples")
-                yield block
+        """Float32 arrays of (frames, channels). Each call starts from the beginning."""
+        if not self._unread:
+            self._container.close()
+            self._container = _open(self.path)
+        self._unread = False
+        layout = self._container.streams.audio[0].layout
+        count = 0
+        # Files that were joined end to end can change their rate or channels on the way.
+        for _, frames in groupby(self._frames(), lambda frame: (frame.rate, frame.layout.name, frame.format.name)):
+            converter = av.AudioResampler("flt", layout, self.rate, BLOCK)
+            for frame in chain(frames, [None]):
+                for converted in converter.resample(frame):
+                    block = converted.to_ndarray().reshape(-1, self.channels)
+                    if not np.isfinite(block).all():
+                        raise UserError(f"cannot read {self.path}: it holds NaN or infinite samples")
+                    count += len(block)
+                    yield block
+        if is_cut_short(self.path, self._container, count / self.rate):
+            self._warn(f"is cut short; using the {count / self.rate:.1f} s that it holds")
 
-    def _frames(self) -> Iterator[av.AudioFrame | None]:
-        decoder = self._stream.codec_context
+    def _frames(self) -> Iterator[av.AudioFrame]:
+        stream = self._container.streams.audio[0]
+        decoder = stream.codec_context
         if decoder.name == "amrnb":  # FFmpeg's own decoder cannot read the silence frames that networks send
             decoder = amr_decoder()
+        lost = 0  # packets since the last good one
         try:
-            for packet in self._container.demux(self._stream):
-                yield from decoder.decode(packet)
+            for packet in self._container.demux(stream):
+                try:
+                    frames = decoder.decode(packet)
+                except av.FFmpegError:
+                    self._warn("is cut short or damaged; using the parts that can be decoded")
+                    lost += 1
+                    continue
+                for frame in frames:
+                    for _ in range(lost):  # so that what follows keeps its place in time
+                        yield _silence_like(frame)
+                    lost, frame.pts = 0, None
+                    yield frame
         except av.FFmpegError as error:
-            logger.warning("%s is cut short or damaged (%s); using what comes before that", self.path, error.strerror)
-        yield None  # flushes the converter
+            self._warn(f"is cut short or damaged ({error.strerror}); using what comes before that")
+
+    def _warn(self, message: str) -> None:
+        if not self._warned:
+            logger.warning("%s %s", self.path, message)
+        self._warned = True
+
+
+def _open(path: Path) -> av.container.InputContainer:
+    options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
+    try:
+        with path.open("rb") as file:
+            start = file.read(12)
+        if not start:
+            raise UserError(f"cannot read {path}: it is empty")
+        headerless = None if start[8:] == b"WAVE" else HEADERLESS.get(path.suffix.lower())
+        if headerless:
+            options["sample_rate"] = str(NARROW_RATE)
+        return av.open(f"file:{path}", format=headerless, container_options=options, metadata_errors="ignore")
+    except (OSError, av.FFmpegError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is damaged, or not audio in a format that we read"
+        raise UserError(f"cannot read {path}: {cause}") from error
+
+
+def _silence_like(frame: av.AudioFrame) -> av.AudioFrame:
+    silence = av.AudioFrame(frame.format.name, frame.layout.name, frame.samples)
+    silence.rate = frame.rate
+    for plane in silence.planes:
+        plane.update(bytes(plane.buffer_size))
+    return silence
 
 
 def amr_decoder() -> av.AudioCodecContext:

@@ -1,5 +1,8 @@
 """Writing audio in the format that the extension names."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -9,28 +12,80 @@ import soundfile
 from lit_bwe.audio.samples import to_pcm16
 from lit_bwe.errors import UserError, unknown
 
-FORMATS = {".wav": ("WAV", "PCM_16"), ".flac": ("FLAC", "PCM_16"), ".mp3": ("MP3", None), ".opus": ("OGG", "OPUS")}
+LOSSLESS = {".wav": "WAV", ".flac": "FLAC", ".aiff": "AIFF"}
+LOSSY = {".mp3": ("MP3", "MPEG_LAYER_III"), ".opus": ("OGG", "OPUS"), ".ogg": ("OGG", "VORBIS")}
+SAMPLE_TYPES = {"int16": "PCM_16", "int24": "PCM_24", "int32": "PCM_32", "float32": "FLOAT"}
+SAMPLE_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}
+WAV_BYTES = 2**32 - 4096  # the most that 32-bit sizes allow, less room for the header
+BLOCK = 1 << 16
+
+
+def output_format(suffix: str, sample_type: str = "int16") -> tuple[str, str]:
+    """libsndfile's container and subtype."""
+    suffix = suffix.lower()
+    if suffix not in LOSSLESS | LOSSY:
+        raise UserError(f"cannot write {suffix} files; choose from {', '.join(LOSSLESS | LOSSY)}")
+    if sample_type not in SAMPLE_TYPES:
+        raise unknown("sample type", sample_type, SAMPLE_TYPES)
+    if suffix in LOSSY and sample_type == "int16":
+        return LOSSY[suffix]
+    if suffix in LOSSY or not soundfile.check_format(LOSSLESS[suffix], SAMPLE_TYPES[sample_type]):
+        raise UserError(f"a {suffix} file cannot hold {sample_type} samples; write .wav instead")
+    return LOSSLESS[suffix], SAMPLE_TYPES[sample_type]
 
 
 class Writer:
     """Takes blocks of (frames,) or (frames, channels). Wrap it in `files.atomic` where a partial file would harm."""
 
-    def __init__(self, path: Path, rate: int, channels: int) -> None:
-        if path.suffix.lower() not in FORMATS:
-            raise unknown("output format", path.suffix, FORMATS)
-        container, subtype = FORMATS[path.suffix.lower()]
-        self._file = soundfile.SoundFile(path, "w", rate, channels, subtype, format=container)
+    def __init__(self, path: Path, rate: int, channels: int, sample_type: str = "int16") -> None:
+        container, subtype = output_format(path.suffix, sample_type)
+        self._path, self._bytes = path, 0
+        with _explained():
+            self._file = soundfile.SoundFile(os.fsencode(path), "w", rate, channels, subtype, format=container)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._file.close()
+        with _explained():
+            self._file.close()
 
-    def write(self, block: np.ndarray) -> None:
-        if not np.isfinite(block).all():
+    def write(self, samples: np.ndarray) -> None:
+        if not np.isfinite(samples).all():
             raise UserError("the audio to write holds NaN or infinite samples")
-        self._file.write(to_pcm16(block))
+        self._bytes += samples.size * SAMPLE_BYTES.get(self._file.subtype, 0)
+        with _explained():
+            if self._bytes > WAV_BYTES and self._file.format == "WAV":
+                self._become_rf64()
+            for start in range(0, len(samples), BLOCK):  # the Vorbis encoder overflows its stack on a long block
+                block = samples[start : start + BLOCK]
+                self._file.write(to_pcm16(block) if self._file.subtype == "PCM_16" else block)
+
+    def _become_rf64(self) -> None:
+        """Copies what is written so far, once. Small files thus keep the plain header that every program reads."""
+        old = self._file
+        old.close()
+        aside = self._path.replace(self._path.with_name(f".{os.urandom(6).hex()}.partial"))
+        try:
+            self._file = soundfile.SoundFile(
+                os.fsencode(self._path), "w", old.samplerate, old.channels, old.subtype, format="RF64"
+            )
+            exact = "float32" if old.subtype == "FLOAT" else "int32"
+            for block in soundfile.blocks(os.fsencode(aside), BLOCK, dtype=exact):
+                self._file.write(block)
+        finally:
+            aside.unlink()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts on a short write
+        cause = getattr(error, "error_string", "System error.").rstrip(".")
+        if cause == "System error":
+            cause = "the disk is full or the folder is not writable"
+        raise UserError(f"cannot write the output: {cause}") from error
 
 
 def write(path: Path, samples: np.ndarray, rate: int) -> None:

@@ -1,14 +1,19 @@
 """A loaded model as users meet it: any length in, flat memory, peaks limited."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from lit_bwe.audio import NARROW_RATE
+from lit_bwe.audio.samples import NARROW_RATE, as_float, check_limits
 from lit_bwe.dsp.limiter import soft_knee
 from lit_bwe.inference.blocks import convert_blocks, split
 from lit_bwe.inference.network import Network, SteppingNetwork
+
+# The longest blocks. Longer ones waste less on context, but a network that cannot step holds all of one's activations.
+STEPPED_SECONDS, WHOLE_SECONDS = 120, 10
 
 
 @dataclass(frozen=True)
@@ -24,20 +29,24 @@ class Enhancer:
     def macs_per_second(self) -> float:
         return self.network.facts.macs_per_second
 
-    def __call__(self, narrow: np.ndarray) -> np.ndarray:
+    def __call__(self, narrow: ArrayLike) -> np.ndarray:
         """(frames,) or (frames, channels) at 8 kHz to float32 at 16 kHz, exactly twice as long."""
-        narrow = np.asarray(narrow, np.float32)
+        narrow = as_float(narrow)
         if not len(narrow):
             return narrow.copy()
-        wide = np.concatenate(list(self.blocks([narrow.reshape(len(narrow), -1)])))
-        return wide.reshape(-1, *narrow.shape[1:])
+        table = narrow.reshape(len(narrow), -1)
+        check_limits(NARROW_RATE, table.shape[1])
+        return np.concatenate(list(self.blocks([table], len(narrow) / NARROW_RATE))).reshape(-1, *narrow.shape[1:])
 
-    def blocks(self, chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """Enhances one long signal that arrives as (frames, channels) chunks of any size."""
+    def blocks(self, chunks: Iterable[np.ndarray], seconds: float = 0) -> Iterator[np.ndarray]:
+        """Enhances one signal that arrives as (frames, channels) chunks. Its rough length helps to share the work."""
         facts = self.network.facts
         if isinstance(self.network, SteppingNetwork):
-            size, after = 60 * NARROW_RATE, self.network.delay + facts.stride
+            longest, after = STEPPED_SECONDS * NARROW_RATE, self.network.delay + facts.stride
         else:
-            size, after = max(10 * NARROW_RATE, 4 * facts.context), facts.context
+            longest, after = WHOLE_SECONDS * NARROW_RATE, facts.context
+        length = seconds * NARROW_RATE or longest * self.threads
+        rounds = math.ceil(length / (longest * self.threads))
+        size = max(math.ceil(length / (rounds * self.threads)), 4 * facts.context, longest // 12)
         blocks = split(chunks, size, facts.context, after, facts.stride)
         return map(soft_knee, convert_blocks(self.network, blocks, self.threads))

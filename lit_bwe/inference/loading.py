@@ -17,8 +17,10 @@ ASSETS = Path(__file__).parents[1] / "assets"
 DEFAULT_MODEL = "wideline"
 
 
-def load(source: str | Path = DEFAULT_MODEL, threads: int | None = None) -> Enhancer:
+def load(source: str | Path | Enhancer = DEFAULT_MODEL, threads: int | None = None) -> Enhancer:
     """`source` is "upsample", a bundled model's name, a checkpoint or an ONNX file. `threads` defaults to all cores."""
+    if isinstance(source, Enhancer):
+        return source
     if source == "upsample":
         return Enhancer(Upsample())
     names = sorted({file.stem for pattern in ("*.onnx", "*.ckpt") for file in ASSETS.glob(pattern)})

@@ -1,0 +1,25 @@
+"""Turn telephone recordings into 16 kHz wideband speech of the same length."""
+
+from lit_bwe.cli.parser import add_file_arguments, command_parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = command_parser("enhance", __doc__)
+    add_file_arguments(parser)
+    parser.add_argument(
+        "--model", default="wideline", help="wideline (the default), wideline-live, a checkpoint or an ONNX file"
+    )
+    parser.add_argument("--sample-type", default="int16", help="int16 (the default), int24, int32 or float32")
+    parser.add_argument("--force", action="store_true", help="enhance wideband audio too, replacing its own high band")
+    options = parser.parse_args(arguments)
+
+    from lit_bwe.audio.batch import plan
+    from lit_bwe.audio.writer import output_format
+    from lit_bwe.inference import load
+    from lit_bwe.inference.offline import enhance_files
+
+    suffix = f".{options.format.lstrip('.')}"
+    jobs = plan(options.inputs, options.output, suffix, options.overwrite, options.skip_existing)
+    if jobs:
+        output_format(jobs[0].target.suffix, options.sample_type)  # one message, not one for each file
+    return 1 if enhance_files(jobs, load(options.model), options.force, options.sample_type) else 0
