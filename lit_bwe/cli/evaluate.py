@@ -36,9 +36,9 @@ def main(arguments: list[str]) -> int:
 
     lines = channels.expand(options.channel)
     evaluation = evaluate(options.data, lines, options.model, options.estimate, metrics, options.workers)
-    print(table(evaluation))
     if options.output:
         evaluation.save(options.output)
+    print(table(evaluation))
     if not any(value == value for score in evaluation.scores for value in score.values.values()):
         raise UserError(f"no file in {options.data} could be scored")
     return 0

@@ -69,13 +69,14 @@ class KeepLast(ModelCheckpoint):
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *arguments: Any) -> None:  # type: ignore[override]
         super().on_train_batch_end(trainer, pl_module, *arguments)
-        asked = self.interrupted or trainer.received_sigterm
-        between_steps = not trainer.fit_loop._should_accumulate()
-        if pl_module.resumes_mid_epoch and between_steps and trainer.strategy.reduce_boolean_decision(asked, all=False):
-            trainer._logger_connector.update_train_step_metrics()  # Lightning would log this step after the hook
-            last = Path(str(self.dirpath), "last.ckpt")
-            trainer.save_checkpoint(last, weights_only=False)
-            raise Interrupted(f"interrupted at step {trainer.global_step}", last)
+        # The last step of an epoch goes on to its validation, which a resumed run would skip.
+        within_step = trainer.fit_loop._should_accumulate()
+        if pl_module.resumes_mid_epoch and not within_step and not trainer.is_last_batch:
+            self._stop_if_asked(trainer, within_epoch=True)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        super().on_train_epoch_end(trainer, pl_module)
+        self._stop_if_asked(trainer)
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
         self.on_train_end(trainer, pl_module)
@@ -84,6 +85,14 @@ class KeepLast(ModelCheckpoint):
         if self._usual_handler:
             signal.signal(signal.SIGINT, self._usual_handler)
             self._usual_handler = None
+
+    def _stop_if_asked(self, trainer: Trainer, within_epoch: bool = False) -> None:
+        if trainer.strategy.reduce_boolean_decision(self.interrupted or trainer.received_sigterm, all=False):
+            if within_epoch:  # Lightning would log this step only after the hook
+                trainer._logger_connector.update_train_step_metrics()
+            last = Path(str(self.dirpath), "last.ckpt")
+            trainer.save_checkpoint(last, weights_only=False)
+            raise Interrupted(f"interrupted at step {trainer.global_step}", last)
 
     def _stop_soon(self, *arguments: Any) -> None:
         self.interrupted = True

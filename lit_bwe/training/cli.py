@@ -6,7 +6,7 @@ import logging
 import re
 import shlex
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from lit_bwe.training.presets import config_layers
 from lit_bwe.training.run import Run, RunOptions
 from lit_bwe.training.tracking import WandbOptions
 
+Check = Callable[[BWEModule], None]
 SECTIONS = ("seed_everything", "model", "data", "trainer", "run", "wandb")
 # Lightning's advice that does not apply here.
 NOISE = (
@@ -34,8 +35,8 @@ NOISE = (
 
 
 class CLI(LightningCLI):
-    def __init__(self, arguments: list[str], callbacks: Sequence[Callback]) -> None:
-        self.command, self.extra_callbacks = arguments[0], list(callbacks)
+    def __init__(self, arguments: list[str], callbacks: Sequence[Callback], check: Check | None) -> None:
+        self.command, self.extra_callbacks, self.check = arguments[0], list(callbacks), check
         defaults = {"num_sanity_val_steps": 0, "log_every_n_steps": 10, "enable_model_summary": False}
         strict = {"exit_on_error": False}
         super().__init__(
@@ -68,6 +69,8 @@ class CLI(LightningCLI):
                 raise UserError(f"{path} holds only weights, so it cannot be resumed; use --model.init_from")
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        if self.check:
+            self.check(self.model)
         given = self.config_init[self.command]
         resume = Path(given.ckpt_path) if self.command == "fit" and given.ckpt_path else None
         self.run = Run(self.model, given.run, given.wandb, self._resolved_config(), resume)
@@ -104,15 +107,18 @@ class CLI(LightningCLI):
             self.run.finish(failed)
 
 
-def run(arguments: list[str], callbacks: Sequence[Callback] = ()) -> Path:
-    """Runs `fit`, `validate`, `test` or `predict` with its arguments in this process, and returns the run's folder."""
+def run(arguments: list[str], callbacks: Sequence[Callback] = (), before_fit: Check | None = None) -> Path:
+    """Runs `fit`, `validate`, `test` or `predict` with its arguments in this process, and returns the run's folder.
+
+    `before_fit` sees the module before the run has a folder or a W&B run, and may raise to refuse it.
+    """
     for name in ("lightning.pytorch.utilities.rank_zero", "lightning.fabric.utilities.seed"):
         logging.getLogger(name).setLevel(logging.WARNING)  # device banners and advertisements
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", NOISE)
         warnings.filterwarnings("ignore", module="lightning.pytorch.cli")  # its own use of jsonargparse
         try:
-            return CLI(_prepared(arguments), callbacks).run.folder
+            return CLI(_prepared(arguments), callbacks, before_fit).run.folder
         except argparse.ArgumentError as error:
             raise UserError(re.sub(r"\s+", " ", str(error))) from error
         except ValueError as error:  # jsonargparse wraps what a constructor raises

@@ -63,15 +63,11 @@ class Run(Callback):
         self.folder = _choose_folder(options.dir, options.name or self.model, resume)
         self.metrics = MetricsFile(self.folder / "metrics.csv")
         self.tracker = self._tracker()
-        self.started = False
         self.loggers: list[Logger] = [self.metrics, *([self.tracker] if self.tracker else [])]
         self.callbacks: list[Callback] = [self, LogExamples(self.wandb.audio), SaveResults(self.folder)]
         if options.patience is not None:
             self.callbacks.append(EarlyStopping(self.monitor, patience=options.patience, mode=mode))
         self.callbacks += [KeepBest(self.folder, self.monitor), KeepLast(self.folder)]
-
-    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        self.started = trainer.is_global_zero
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Nothing in a resumed folder changes until its checkpoint has been accepted."""
@@ -89,9 +85,9 @@ class Run(Callback):
         """Ends the W&B run, which the next run in this process would otherwise join."""
         with suppress(OSError):
             self.folder.rmdir()  # only if the run never began
-        if not (self.started and self.tracker):
+        run = self.tracker and self.tracker._experiment  # the public name would start one
+        if not run:
             return
-        run = self.tracker.experiment
         folder, offline = Path(run.dir).parent, run.offline
         run.finish(exit_code=int(failed))
         if offline and (self.folder / "run.json").exists():
