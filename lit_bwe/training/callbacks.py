@@ -40,7 +40,14 @@ class AtomicCheckpoints(TorchCheckpointIO):
             torch.save(checkpoint, file)
 
 
-class KeepBest(ModelCheckpoint):
+class AfterValidation(ModelCheckpoint):
+    """Resuming from the end of an epoch would make Lightning count a step twice and look for scores that are gone."""
+
+    def _should_save_on_train_epoch_end(self, trainer: Trainer) -> bool:
+        return not trainer.enable_validation and not self.monitor
+
+
+class KeepBest(AfterValidation):
     """Writes `checkpoints/best.ckpt`, and its scores and audio examples to `validation/`."""
 
     def __init__(self, folder: Path, monitor: str) -> None:
@@ -54,7 +61,7 @@ class KeepBest(ModelCheckpoint):
             trainer.lightning_module.evaluation.save(self.folder / "validation")  # type: ignore[union-attr, operator]
 
 
-class KeepLast(ModelCheckpoint):
+class KeepLast(AfterValidation):
     """Writes `checkpoints/last.ckpt` after each validation, and on Ctrl-C or SIGTERM once the step is done."""
 
     def __init__(self, folder: Path) -> None:
@@ -74,9 +81,10 @@ class KeepLast(ModelCheckpoint):
         if pl_module.resumes_mid_epoch and not within_step and not trainer.is_last_batch:
             self._stop_if_asked(trainer, within_epoch=True)
 
-    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        super().on_train_epoch_end(trainer, pl_module)
-        self._stop_if_asked(trainer)
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        super().on_validation_end(trainer, pl_module)
+        if trainer.state.fn == "fit" and not trainer.sanity_checking:
+            self._stop_if_asked(trainer)
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
         self.on_train_end(trainer, pl_module)

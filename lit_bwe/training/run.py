@@ -66,7 +66,9 @@ class Run(Callback):
         self.loggers: list[Logger] = [self.metrics, *([self.tracker] if self.tracker else [])]
         self.callbacks: list[Callback] = [self, LogExamples(self.wandb.audio), SaveResults(self.folder)]
         if options.patience is not None:
-            self.callbacks.append(EarlyStopping(self.monitor, patience=options.patience, mode=mode))
+            self.callbacks.append(
+                EarlyStopping(self.monitor, patience=options.patience, mode=mode, check_on_train_epoch_end=False)
+            )
         self.callbacks += [KeepBest(self.folder, self.monitor), KeepLast(self.folder)]
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:

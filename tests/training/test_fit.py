@@ -88,12 +88,26 @@ class PressCtrlC(Callback):
 @pytest.mark.parametrize("step", [4, 6], ids=["end of an epoch", "within an epoch"])
 def test_an_interrupted_run_resumes_to_the_very_same_weights_and_curves(finished, tmp_path, step):
     with pytest.raises(UserError, match=f"interrupted at step {step}; to resume: lightning fit") as stop:
-        run([*TINY, *UNTRACKED, "--run.dir", "run"], [PressCtrlC(step)])
+        run([*TINY, *UNTRACKED, "--run.dir", "run", "--run.patience", "9"], [PressCtrlC(step)])
     assert run(str(stop.value).partition("lightning ")[2].split()) == tmp_path / "run"
     torch.testing.assert_close(weights(tmp_path / "run"), weights(finished), atol=0, rtol=0)
     resumed, whole = (read_csv(folder / "metrics.csv") for folder in (tmp_path / "run", finished))
     for key in ("train/loss", "val/loss"):
         assert [(r["step"], r[key]) for r in resumed if r[key]] == [(r["step"], r[key]) for r in whole if r[key]]
+
+
+class Crash(Callback):
+    def on_train_batch_start(self, trainer, *_):
+        if trainer.global_step == 7:
+            raise MemoryError
+
+
+def test_a_crashed_run_resumes_from_its_last_validation_with_no_step_logged_twice(finished, tmp_path):
+    with pytest.raises(MemoryError):
+        run([*TINY, *UNTRACKED, "--run.dir", "run"], [Crash()])
+    run([*TINY, *UNTRACKED, "--ckpt_path", "run/checkpoints/last.ckpt"])
+    torch.testing.assert_close(weights(tmp_path / "run"), weights(finished), atol=0, rtol=0)
+    assert read_csv(tmp_path / "run/metrics.csv") == read_csv(finished / "metrics.csv")
 
 
 def test_a_saved_config_repeats_the_run_in_a_new_folder(finished):
