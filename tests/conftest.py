@@ -32,3 +32,14 @@ def demo():
 def speech():
     """Three seconds of recorded speech at 16 kHz."""
     return audio.read_mono(DEMO / "valid" / "librivox" / "02.flac", 16000)
+
+
+@pytest.fixture(scope="session")
+def demo_study(tmp_path_factory):
+    """The folder of `lit-bwe sweep demo`, with shorter trials."""
+    from lit_bwe.cli.main import main
+
+    folder = tmp_path_factory.mktemp("studies") / "demo"
+    shorter = ["--trainer.max_steps=10", "--data.batches_per_epoch=5", "--data.valid_utterances=1"]
+    assert main(["sweep", "demo", "-o", str(folder), *shorter]) == 0
+    return folder

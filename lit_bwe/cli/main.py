@@ -23,7 +23,7 @@ COMMANDS = {
 TRAINER_COMMANDS = ("fit", "validate", "test", "predict")
 TRAIN_EXTRA = {
     *"jinja2 jsonargparse lightning matplotlib onnx optuna pesq pooch pystoi scipy".split(),
-    *"sklearn threadpoolctl torch wandb wandb_workspaces yaml".split(),
+    *"psycopg sqlalchemy sklearn threadpoolctl torch wandb wandb_workspaces yaml".split(),
 }
 
 logger = logging.getLogger("lit_bwe")

@@ -1,0 +1,83 @@
+"""Build a blind comparison test as one page. `lit-bwe listen score FILES...` scores the answers that it saves."""
+
+import math
+from pathlib import Path
+
+from lit_bwe.cli.parser import command_parser
+
+
+def main(arguments: list[str]) -> int:
+    return score(arguments[1:]) if arguments[:1] == ["score"] else build(arguments)
+
+
+def build(arguments: list[str]) -> int:
+    parser = command_parser("listen", __doc__)
+    parser.add_argument("--data", required=True, type=Path, metavar="DIR", help="a folder of wideband speech")
+    parser.add_argument(
+        "--model",
+        required=True,
+        action="append",
+        metavar="[NAME=]SOURCE",
+        help="a bundled model, a checkpoint, an ONNX file, or a folder of ready output named as in --data; repeatable",
+    )
+    parser.add_argument(
+        "--oracle-gain", action="store_true", help="add each CQT-ABE model with the true high-band gain"
+    )
+    parser.add_argument(
+        "--against",
+        action="append",
+        metavar="NAME",
+        help="what each model is compared with: narrowband, original (default: both) or a model; repeatable",
+    )
+    parser.add_argument("--channel", default="amr-4.75", help="the telephone line (default: amr-4.75)")
+    parser.add_argument("--utterances", type=int, default=10, metavar="N", help="for each comparison (default: 10)")
+    parser.add_argument("--seed", type=int, default=0, help="picks the utterances (default: 0)")
+    parser.add_argument("-o", "--output", type=Path, default=Path("listening.html"), help="(default: listening.html)")
+    options = parser.parse_args(arguments)
+    if options.utterances < 1:
+        parser.error("--utterances must be at least 1")
+
+    from lit_bwe import channels
+    from lit_bwe.reports.listening import stimuli
+    from lit_bwe.reports.listening.build import write_test
+    from lit_bwe.reports.page import check_page_path
+
+    check_page_path(options.output)
+    channel = channels.parse(options.channel)
+    systems = stimuli.load_systems(options.model, options.oracle_gain)
+    comparisons = stimuli.compare(list(systems), options.against or list(stimuli.ANCHORS))
+    speech = stimuli.choose_speech(options.data, options.utterances, options.seed)
+    pairs = write_test(options.output, stimuli.render(speech, channel, systems), comparisons)
+    print(f"{options.output}: {pairs} pairs", *(f"  {b} against {a}" for b, a in comparisons), sep="\n")
+    return 0
+
+
+def score(arguments: list[str]) -> int:
+    parser = command_parser("listen score", "Comparison MOS, from -3 to +3, with 95% intervals over listeners.")
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="answers saved by the listening page")
+    parser.add_argument("-o", "--output", type=Path, metavar="CSV", help="also write the table to this file")
+    options = parser.parse_args(arguments)
+    if options.output and options.output.suffix.lower() != ".csv":
+        parser.error("the output must end in .csv")
+
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    from lit_bwe.files import write_csv
+    from lit_bwe.reports.listening.answers import comparison_mos, read_sittings
+
+    scores = comparison_mos(read_sittings(options.files))
+    names = (Column(title, overflow="fold") for title in ("system", "against"))
+    numbers = (
+        Column(title, justify="right", no_wrap=True) for title in ("CMOS", "95% interval", "listeners", "ratings")
+    )
+    table = Table(*names, *numbers, box=None, pad_edge=False)
+    for row in scores:
+        mean = "" if math.isnan(row.cmos) else f"{row.cmos:+.2f}"
+        interval = "needs 2 listeners" if math.isnan(row.low) else f"{row.low:+.2f} to {row.high:+.2f}"
+        table.add_row(*map(Text, (row.system, row.against, mean, interval, str(row.listeners), str(row.ratings))))
+    Console().print(table)
+    if options.output:
+        write_csv(options.output, [row._asdict() for row in scores])
+    return 0

@@ -1,0 +1,1 @@
+"""Pages made from run, study and evaluation folders: the comparison report and the listening test."""

@@ -1,0 +1,121 @@
+"""The answer files that the listening page saves, and the comparison MOS that they give."""
+
+import base64
+import json
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from lit_bwe.errors import UserError
+from lit_bwe.files import read_json
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+SCALE = {
+    3: "Much better",
+    2: "Better",
+    1: "Slightly better",
+    0: "About the same",
+    -1: "Slightly worse",
+    -2: "Worse",
+    -3: "Much worse",
+}
+
+
+class Pair(NamedTuple):
+    system: str
+    against: str
+    utterance: str
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """One listener's pass through a test. A rating above 0 favours the pair's `system`."""
+
+    test: str
+    id: str
+    listener: str
+    saved: str
+    pairs: list[Pair]
+    ratings: dict[Pair, int]
+
+
+class Score(NamedTuple):
+    system: str
+    against: str
+    cmos: float
+    low: float
+    high: float
+    listeners: int
+    ratings: int
+
+
+def seal(pairs: Sequence[Pair]) -> str:
+    """Which system is which, kept from a listener's eyes. It travels in each answer file, so it cannot get lost."""
+    return base64.b64encode(json.dumps(pairs).encode()).decode()
+
+
+def read_sitting(path: Path) -> Sitting:
+    saved = read_json(path, FORMAT)
+    try:
+        pairs = [Pair(*pair) for pair in json.loads(base64.b64decode(saved["key"]))]
+        ratings = {}
+        for number, answer in enumerate(saved["answers"], start=1):
+            index, rating, swapped = answer["pair"], answer["rating"], answer["swapped"]
+            if rating not in SCALE or swapped not in (True, False) or index not in range(len(pairs)):
+                raise UserError(f"{path}: answer {number} is not a rating from -3 to 3 of one of the test's pairs")
+            if pairs[index] in ratings:
+                raise UserError(f"{path}: answer {number} rates a pair for the second time")
+            ratings[pairs[index]] = -rating if swapped else rating
+        test, sitting, listener, time = (str(saved[field]) for field in ("test", "sitting", "listener", "saved"))
+        return Sitting(test, sitting, listener, time, pairs, ratings)
+    except UserError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise UserError(f"{path} is not an answer file saved by the listening page ({cause})") from error
+
+
+def read_sittings(paths: Iterable[Path]) -> list[Sitting]:
+    """A sitting that was saved twice counts once, as it was last saved."""
+    latest: dict[str, tuple[Path, Sitting]] = {}
+    for path, sitting in sorted(((path, read_sitting(path)) for path in paths), key=lambda item: item[1].saved):
+        for other_path, other in latest.values():
+            if other.test != sitting.test:
+                raise UserError(f"{other_path} and {path} answer different tests: score each test by itself")
+        if sitting.id in latest:
+            log.warning("%s is left out: %s is the same sitting, saved no earlier", latest[sitting.id][0], path)
+        latest[sitting.id] = path, sitting
+    for path, sitting in latest.values():
+        if len(sitting.ratings) < len(sitting.pairs):
+            log.warning("%s answers %d of %d pairs", path, len(sitting.ratings), len(sitting.pairs))
+    return [sitting for _, sitting in latest.values()]
+
+
+def comparison_mos(sittings: Sequence[Sitting]) -> list[Score]:
+    """The mean of listeners' means, with Student's 95% interval over listeners.
+
+    One listener's ratings are not independent, so counting each would claim too much. One listener gives no interval.
+    """
+    ratings: dict[tuple[str, str], dict[str, list[int]]] = {
+        (pair.system, pair.against): defaultdict(list) for sitting in sittings for pair in sitting.pairs
+    }
+    for sitting in sittings:
+        for pair, rating in sitting.ratings.items():
+            ratings[pair.system, pair.against][sitting.listener.strip().casefold() or sitting.id].append(rating)
+    scores = []
+    for comparison, by_listener in ratings.items():
+        means = [np.mean(given) for given in by_listener.values()]
+        cmos = float(np.mean(means)) if means else math.nan
+        margin = float(stats.t.ppf(0.975, len(means) - 1) * stats.sem(means)) if len(means) > 1 else math.nan
+        low, high = np.clip([cmos - margin, cmos + margin], min(SCALE), max(SCALE)).tolist()
+        scores.append(Score(*comparison, cmos, low, high, len(means), sum(map(len, by_listener.values()))))
+    return scores

@@ -1,0 +1,51 @@
+"""Examples as the page plays them: a spectrogram and the audio of the input, each model and the reference."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.image import imsave
+from scipy.signal import spectrogram
+
+from lit_bwe.audio import WIDE_RATE, fit_length
+from lit_bwe.evaluation.results import REFERENCE
+from lit_bwe.reports.boards import Board, System
+from lit_bwe.reports.page import audio_uri, data_uri
+
+LONGEST_SECONDS = 12
+RANGE_DB = 80
+WINDOW = 512
+
+
+@dataclass(frozen=True)
+class Player:
+    label: str
+    image: str
+    audio: str
+    seconds: float
+
+
+def example_players(board: Board, systems: list[System], channel: str, count: int) -> dict[str, list[Player]]:
+    utterances = [utterance for label, utterance in board.references if label == channel][:count]
+    players = {}
+    for utterance in utterances:
+        key = channel, utterance
+        signals = [(system.label, system.examples[key]) for system in systems if key in system.examples]
+        length = int(np.clip(len(board.references[key]), 2 * WINDOW, LONGEST_SECONDS * WIDE_RATE))
+        clips = [(label, fit_length(wide, length)) for label, wide in (*signals, (REFERENCE, board.references[key]))]
+        top = decibels(clips[-1][1]).max()  # one scale for all, or a dull high band would look as good as a true one
+        players[utterance] = [
+            Player(label, image_uri(decibels(clip), top), audio_uri(clip), length / WIDE_RATE) for label, clip in clips
+        ]
+    return players
+
+
+def decibels(wide: np.ndarray) -> np.ndarray:
+    hop = max(64, len(wide) // 600)
+    return 10 * np.log10(spectrogram(wide, window="hann", nperseg=WINDOW, noverlap=WINDOW - hop)[2] + 1e-20)
+
+
+def image_uri(levels: np.ndarray, top: float) -> str:
+    buffer = io.BytesIO()
+    imsave(buffer, levels, vmin=top - RANGE_DB, vmax=top, cmap="magma", origin="lower", format="jpeg")
+    return data_uri(buffer.getvalue(), "image/jpeg")

@@ -1,0 +1,1 @@
+"""Optuna studies over `fit`. A supervisor owns the database; long-lived worker processes train the trials."""

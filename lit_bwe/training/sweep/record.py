@@ -1,0 +1,75 @@
+"""Writes a study's folder from its database: study.json, trials.csv and best.yaml."""
+
+import json
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import optuna
+from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
+from optuna.trial import FrozenTrial, TrialState
+
+from lit_bwe.files import atomic, write_csv
+from lit_bwe.reports.study import Outcome, Study, Trial
+from lit_bwe.training.sweep.definition import Sweep
+
+TRIALS_FOR_IMPORTANCES = 8
+
+
+def outcome(trial: FrozenTrial) -> Outcome:
+    if not trial.state.is_finished():
+        return "running" if trial.state == TrialState.RUNNING else "waiting"
+    return trial.user_attrs.get("outcome") or "interrupted"
+
+
+def describe(trial: FrozenTrial) -> Trial:
+    state = outcome(trial)
+    kept = ["settings"] if state == "waiting" else ["settings", "history", "folder"]
+    if state not in ("waiting", "running", "interrupted"):
+        kept += ["measures", "broken", "note", "wandb_id"]
+    facts = {key: trial.user_attrs[key] for key in kept if key in trial.user_attrs}
+    return Trial(trial.number, state, seconds=trial.duration.total_seconds() if trial.duration else None, **facts)
+
+
+def importances(record: Study, trials: list[FrozenTrial]) -> dict[str, float]:
+    """PED-ANOVA of the best quarter, summed over a list's layers. Pruned trials count: they show what is poor."""
+    scored = record.scored()
+    if len(scored) < TRIALS_FOR_IMPORTANCES:
+        return {}
+    study = optuna.create_study(direction="maximize")
+    for trial in scored:
+        drawn, merit = trials[trial.number], record.merit(trial, record.leading)
+        study.add_trial(optuna.create_trial(params=drawn.params, distributions=drawn.distributions, value=merit))
+    with warnings.catch_warnings(action="ignore"):  # about layers that few trials have
+        shares = get_param_importances(study, evaluator=PedAnovaImportanceEvaluator(target_quantile=0.25))
+    total: Counter[str] = Counter()
+    for name, share in shares.items():
+        total.update({name.partition("[")[0]: float(share)})
+    return dict(total.most_common())
+
+
+def save_record(sweep: Sweep, study: optuna.Study, folder: Path) -> Study:
+    trials = study.get_trials(deepcopy=False)
+    record = Study(sweep.name, study.user_attrs["id"], sweep.objective, [describe(trial) for trial in trials], {})
+    record.importances.update(importances(record, trials))
+    record.save(folder)
+
+    measures = list(dict.fromkeys([*sweep.objective, *sweep.constraints, "gmacs", "parameters"]))
+    rows = [
+        {"trial": trial.number, "outcome": trial.outcome}
+        | {name: trial.measures.get(name) for name in measures}
+        | {name: cell(trial.settings.get(name)) for name in sweep.space.dimensions}
+        | {"seconds": trial.seconds, "folder": trial.folder, "remark": trial.remark}
+        for trial in record.ranked()
+    ]
+    write_csv(folder / "trials.csv", rows)
+
+    # The config comes from the database, since the best trial may have run on another machine.
+    if record.best:
+        with atomic(folder / "best.yaml") as temporary:
+            temporary.write_text(trials[record.best.number].user_attrs["config"], encoding="utf-8")
+    return record
+
+
+def cell(value: object) -> object:
+    return json.dumps(value) if isinstance(value, list | dict) else value

@@ -1,0 +1,13 @@
+# The paper's four axes: layer count, each layer's kernel size and kernel count, and λ. Sized for a CPU.
+preset: amrconvnet-small
+objective: pesq_nb
+trials: 40
+constraints:
+  gmacs: {max: 2}
+fit:
+  trainer.max_steps: 3000
+space:
+  depth: {low: 3, high: 6}
+  model.kernels: {length: depth, low: 5, high: 65, step: 4}
+  model.filters: {length: depth, low: 16, high: 96, step: 8}
+  model.stft_weight: {low: 0.1, high: 30.0, log: true}

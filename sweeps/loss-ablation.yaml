@@ -1,0 +1,9 @@
+# The AMRConvNet paper's Table IV and Figures 7 to 9: each loss alone, and both, at 4.75 kbit/s.
+preset: amrconvnet-small
+objective: pesq_nb
+sampler: grid
+fit:
+  data.channels: amr-4.75
+  data.valid_channels: amr-4.75
+space:
+  model.loss: {choices: [time, frequency, both]}
