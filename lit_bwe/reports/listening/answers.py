@@ -72,9 +72,9 @@ def read_sitting(path: Path) -> Sitting:
             index, rating, swapped = answer["pair"], answer["rating"], answer["swapped"]
             if rating not in SCALE or swapped not in (True, False) or index not in range(len(pairs)):
                 raise UserError(f"{path}: answer {number} is not a rating from -3 to 3 of one of the test's pairs")
-            if pairs[index] in ratings:
+            if (pair := pairs[int(index)]) in ratings:
                 raise UserError(f"{path}: answer {number} rates a pair for the second time")
-            ratings[pairs[index]] = -rating if swapped else rating
+            ratings[pair] = -rating if swapped else rating
         test, sitting, listener, time = (str(saved[field]) for field in ("test", "sitting", "listener", "saved"))
         return Sitting(test, sitting, listener, time, pairs, ratings)
     except UserError:

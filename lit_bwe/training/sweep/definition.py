@@ -12,6 +12,7 @@ import optuna
 from lit_bwe.errors import UserError, unknown
 from lit_bwe.evaluation.metrics import METRICS
 from lit_bwe.files import read_yaml
+from lit_bwe.training.presets import find_config
 from lit_bwe.training.sweep.space import Space, check_keys, fit_key, number
 
 KEYS = ("preset", "objective", "constraints", "trials", "hours", "fit", "space")
@@ -106,8 +107,9 @@ def parse_sweep(given: dict[str, Any], folder: Path, overrides: Sequence[tuple[s
     preset = given.get("preset")
     if not isinstance(preset, str):
         raise UserError("preset must name a preset, such as amrconvnet-small, or a config file")
-    if preset.endswith((".yaml", ".yml")):
-        preset = str((folder / preset).resolve())
+    if Path(preset).suffix:
+        preset = str((folder / Path(preset).expanduser()).resolve())
+    find_config(preset)
     space, objective = Space(given.get("space")), parse_objective(given.get("objective"))
     fit = [*flatten(mapping(given, "fit")), *overrides]
     if both := space.fit_keys() & {fit_key(key) for key, _ in fit}:

@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 import traceback
+from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from lit_bwe import inference
 from lit_bwe.errors import UserError
 from lit_bwe.files import read_json, read_yaml
 from lit_bwe.training import cli
+from lit_bwe.training.data import module as data_module
 from lit_bwe.training.module import BWEModule
 from lit_bwe.training.run import FORMAT
 from lit_bwe.training.sweep.worker import Event, Job
@@ -61,10 +63,12 @@ class Reporter(Callback):
 
 
 def prepare_process(index: int) -> None:
-    """Each worker takes the next GPU, and its notices go to the trial's log."""
+    """Each worker takes the next GPU, lists the corpus once, and sends its notices to the trial's log."""
     if count := torch.cuda.device_count():
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")
         os.environ["CUDA_VISIBLE_DEVICES"] = visible[index % count]
+    # `fit` checks every file for changes, which takes seconds on VCTK. A study's corpus must not change anyway.
+    data_module.index = cache(data_module.index)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("lit_bwe").setLevel(logging.INFO)
     gc.freeze()  # so that collecting a trial's model does not search all that was imported

@@ -36,9 +36,7 @@ def test_labels_set_several_keys_and_lists_can_be_choices():
 
 
 def test_a_file_as_windows_saves_it_with_numbers_as_people_write_them(tmp_path):
-    text = (
-        "preset: p\r\nobjective: [lsd, gmacs]\r\ntrials: 2\r\nspace:\r\n  model.lr: {low: 1e-4, high: 1, log: true}\r\n"
-    )
+    text = "preset: wideline\r\nobjective: [lsd, gmacs]\r\ntrials: 2\r\nspace:\r\n  model.lr: {low: 1e-4, high: 1, log: true}\r\n"
     (tmp_path / "s.yaml").write_text(text, encoding="utf-8-sig", newline="")
     sweep = load_sweep(str(tmp_path / "s.yaml"))
     assert sweep.space.dimensions["model.lr"].low == 0.0001
@@ -51,6 +49,8 @@ def test_a_file_as_windows_saves_it_with_numbers_as_people_write_them(tmp_path):
         ({"objective": "val/loss"}, "must start with a validation metric"),
         ({"objective": "pesq-nb"}, "did you mean 'pesq_nb'"),
         ({"objective": "level"}, "make it a constraint"),
+        ({"preset": "amrconvet"}, "did you mean 'amrconvnet'"),
+        ({"fit": {"trainer.devices": 4}}, "--workers spreads trials"),
         ({"trails": 3}, "did you mean 'trials'"),
         ({"trials": "many"}, "trials must be a whole number"),
         ({"constraints": {"gmacs": 2}}, "gmacs must be a mapping of min, max"),

@@ -14,7 +14,7 @@ from lit_bwe.training.sweep.definition import load_sweep
 from lit_bwe.training.sweep.worker import Event
 
 SPACE = {"model.x": {"low": 0.0, "high": 1.0}, "model.idle": {"low": 0.0, "high": 1.0}}
-SWEEP = {"preset": "p", "objective": "pesq_nb", "trials": 4, "space": SPACE}
+SWEEP = {"preset": "amrconvnet", "objective": "pesq_nb", "trials": 4, "space": SPACE}
 
 
 def grid(*values):
