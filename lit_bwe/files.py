@@ -73,7 +73,7 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     """Columns come in order of first use. Text that a spreadsheet would run gets a leading quote."""
     columns = list(dict.fromkeys(key for row in rows for key in row))
     with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
-        lines = [columns, *([row.get(column) for column in columns] for row in rows)]
+        lines: list[list[Any]] = [columns, *([row.get(column) for column in columns] for row in rows)]
         csv.writer(file).writerows(map(_cell, line) for line in lines)
 
 

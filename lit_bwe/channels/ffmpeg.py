@@ -23,4 +23,4 @@ def as_frame(pcm: np.ndarray) -> av.AudioFrame:
 
 
 def joined(frames: Iterable[av.AudioFrame]) -> np.ndarray:
-    return np.concatenate([np.frombuffer(frame.planes[0], np.int16, frame.samples) for frame in frames])
+    return np.concatenate([frame.to_ndarray()[0] for frame in frames])

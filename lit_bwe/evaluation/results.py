@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import soundfile
 
 from lit_bwe import audio
 from lit_bwe.errors import UserError
@@ -130,5 +131,8 @@ def _load_example(folder: Path, entry: dict[str, Any]) -> Example:
     paths = {label: folder / file for label, file in entry["files"].items()}
     if not all(path.resolve().is_relative_to(folder.resolve()) for path in paths.values()):
         raise UserError(f"{folder / INDEX} names audio outside its own folder")  # a report would embed it
-    signals = {label: audio.read_mono(path, audio.WIDE_RATE) for label, path in paths.items()}
+    try:
+        signals = {label: soundfile.read(path, dtype="float32")[0] for label, path in paths.items()}
+    except soundfile.LibsndfileError as error:
+        raise UserError(f"an audio example of {folder} is missing or damaged ({error})") from error
     return Example(entry["channel"], entry["utterance"], signals)

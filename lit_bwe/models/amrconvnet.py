@@ -45,7 +45,7 @@ class AMRConvNetModel(Model):
         input_scale: float = 1.0,
     ) -> None:
         if depth is not None:
-            filters, kernels = ([*sizes, *sizes[-1:] * depth][:depth] for sizes in (filters, kernels))  # type: ignore[operator]
+            filters, kernels = ([*sizes, *list(sizes[-1:]) * depth][: max(depth, 0)] for sizes in (filters, kernels))
         _check(filters, kernels, dropout, input_scale)
         super().__init__(filters=list(filters), kernels=list(kernels), dropout=dropout, input_scale=input_scale)
         self.dropout, self.input_scale = dropout, input_scale

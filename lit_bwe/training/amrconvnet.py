@@ -26,6 +26,8 @@ class AMRConvNet(GradientModule):
         init_from: A checkpoint whose weights a new run starts from.
     """
 
+    model: AMRConvNetModel
+
     def __init__(
         self,
         loss: Literal["time", "frequency", "both"] = "both",

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import ModelCheckpoint, RichProgressBar
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from lit_bwe import audio
@@ -74,7 +74,7 @@ class KeepLast(AfterValidation):
         if pl_module.resumes_mid_epoch and threading.current_thread() is threading.main_thread():
             self._usual_handler = signal.signal(signal.SIGINT, self._stop_soon)
 
-    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *arguments: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *arguments: Any) -> None:
         super().on_train_batch_end(trainer, pl_module, *arguments)
         # The last step of an epoch goes on to its validation, which a resumed run would skip.
         within_step = trainer.fit_loop._should_accumulate()
@@ -131,8 +131,23 @@ class SaveResults(Callback):
     def on_predict_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.folder = trainer.strategy.broadcast(self.folder)
 
-    def on_predict_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Batch, *rest: Any) -> None:  # type: ignore[override]
+    def on_predict_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Batch, *rest: Any) -> None:
         if len(outputs):
             name = batch["utterance"] if batch["utterance"].endswith(".wav") else f"{batch['utterance']}.wav"
             with atomic(self.folder / "predictions" / safe_name(batch["channel"]) / name) as partial:
                 audio.write(partial, outputs, audio.WIDE_RATE)
+
+
+class StepBar(RichProgressBar):
+    """Lightning's bar says "Epoch 0/-2" in a run that is limited by steps."""
+
+    def _get_train_description(self, current_epoch: int) -> str:
+        steps = self.trainer.max_steps
+        return (
+            super()._get_train_description(current_epoch)
+            if steps < 0
+            else f"From step {self.trainer.global_step}/{steps}"
+        )
+
+    def get_metrics(self, trainer: Trainer, pl_module: LightningModule) -> dict[str, Any]:
+        return dict(trainer.progress_bar_metrics)

@@ -12,13 +12,14 @@ from typing import Any
 
 import yaml
 from lightning.pytorch import Callback, Trainer
-from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.callbacks import Checkpoint, ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.plugins import CheckpointIO
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from lit_bwe.errors import UserError
 from lit_bwe.models.checkpoint import read_checkpoint
-from lit_bwe.training.callbacks import AtomicCheckpoints, Interrupted
+from lit_bwe.training.callbacks import AtomicCheckpoints, Interrupted, StepBar
 from lit_bwe.training.data.module import SpeechDataModule
 from lit_bwe.training.module import BWEModule
 from lit_bwe.training.presets import config_layers
@@ -31,6 +32,10 @@ SECTIONS = ("seed_everything", "model", "data", "trainer", "run", "wandb")
 NOISE = (
     "LightningCLI's args parameter|.*does not have many workers|.*isinstance.treespec, LeafSpec|Checkpoint directory "
     "|You're resuming from a checkpoint that ended before|The number of training batches"
+)
+PARSER_DETAIL = (
+    r"(- )?Does not validate against any of the Union subtypes Subtypes: \[.*?\] Errors: - "
+    r"| - Expected a <class 'NoneType'>| Given value type: <.*?>| Given value: NestedArg.*|^Parser key "
 )
 
 
@@ -77,6 +82,9 @@ class CLI(LightningCLI):
         callbacks = [*_listed(given.trainer.callbacks), *self.extra_callbacks, *self.run.callbacks]
         if given.trainer.enable_checkpointing is False:
             callbacks = [callback for callback in callbacks if not isinstance(callback, Checkpoint)]
+        has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
+        if given.trainer.enable_progress_bar is not False and not has_bar:
+            callbacks.append(StepBar())
         plugins = _listed(given.trainer.plugins)
         if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
             plugins.append(AtomicCheckpoints())
@@ -120,7 +128,9 @@ def run(arguments: list[str], callbacks: Sequence[Callback] = (), before_fit: Ch
         try:
             return CLI(_prepared(arguments), callbacks, before_fit).run.folder
         except argparse.ArgumentError as error:
-            raise UserError(re.sub(r"\s+", " ", str(error))) from error
+            raise UserError(re.sub(PARSER_DETAIL, "", " ".join(str(error).split()))) from error
+        except MisconfigurationException as error:
+            raise UserError(" ".join(str(error).split())) from error
         except ValueError as error:  # jsonargparse wraps what a constructor raises
             if isinstance(error.__cause__, UserError):
                 raise error.__cause__ from None

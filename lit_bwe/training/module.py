@@ -56,7 +56,7 @@ class BWEModule(LightningModule):
         values = curves(self.evaluation, stage)
         values |= {f"{stage}/{name}": mean(each[name] for each in losses) for name in losses[0]}
         for key, value in values.items():
-            self.log(key, float(value), prog_bar=key in (self.monitor, "val_input/pesq_nb"), sync_dist=True)
+            self.log(key, float(value), sync_dist=True)
 
     def on_test_epoch_start(self) -> None:
         self.on_validation_epoch_start()

@@ -20,7 +20,8 @@ class Muon(torch.optim.AdamW):
     ) -> None:
         hidden = set(matrices)
         rest = [parameter for parameter in parameters if parameter not in hidden]
-        super().__init__([{"params": matrices, "weight_decay": weight_decay}, {"params": rest}], lr, weight_decay=0.0)
+        groups: list[dict[str, Any]] = [{"params": matrices, "weight_decay": weight_decay}, {"params": rest}]
+        super().__init__(groups, lr, weight_decay=0.0)
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

@@ -17,14 +17,15 @@ from lightning.pytorch.loggers import Logger, WandbLogger
 from lightning.pytorch.utilities import rank_zero_only
 
 from lit_bwe.errors import UserError
+from lit_bwe.evaluation.metrics import METRICS
 from lit_bwe.files import atomic, read_json, safe_name, write_json
 from lit_bwe.models.registry import model_name
+from lit_bwe.reports.sources import RUN_FILE, RUN_FORMAT
 from lit_bwe.training.callbacks import KeepBest, KeepLast, SaveResults, direction
 from lit_bwe.training.tracking import LogExamples, MetricsFile, WandbOptions, wandb_mode
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 1
 RUNS = Path("runs")
 
 
@@ -83,6 +84,16 @@ class Run(Callback):
 
     on_test_start = on_predict_start = on_validation_start
 
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """A line that stays on the screen, and reaches a cluster's log file."""
+        if trainer.is_global_zero and trainer.state.fn == "fit" and not trainer.sanity_checking:
+            now = trainer.callback_metrics
+            scores = (
+                f"{METRICS[name].title} {now[f'val_input/{name}']:.3f} -> {now[f'val/{name}']:.3f}"
+                for name in ("pesq_nb", "pesq_wb", "lsd")
+            )
+            logger.info("step %d, input -> output: %s", trainer.global_step, ", ".join(scores))
+
     def finish(self, failed: bool = False) -> None:
         """Ends the W&B run, which the next run in this process would otherwise join."""
         with suppress(OSError):
@@ -92,14 +103,14 @@ class Run(Callback):
             return
         folder, offline = Path(run.dir).parent, run.offline
         run.finish(exit_code=int(failed))
-        if offline and (self.folder / "run.json").exists():
+        if offline and (self.folder / RUN_FILE).exists():
             logger.info("W&B ran offline; to upload the run: wandb sync %s", shlex.quote(str(folder)))
 
     def _tracker(self) -> WandbLogger | None:
         mode = wandb_mode(self.wandb.mode)
         if mode == "disabled":
             return None
-        earlier = read_json(self.folder / "run.json", FORMAT)["wandb"] if (self.folder / "run.json").exists() else None
+        earlier = read_json(self.folder / RUN_FILE, RUN_FORMAT)["wandb"] if (self.folder / RUN_FILE).exists() else None
         # An offline run cannot be reopened, so its next leg is a W&B run of its own.
         continues = earlier and earlier["mode"] == mode == "online"
         return WandbLogger(
@@ -123,7 +134,7 @@ class Run(Callback):
             if not run.offline:
                 logger.info("W&B run: %s", run.url)
         facts = {"name": self.folder.name, "model": self.model, "monitor": self.monitor, "wandb": tracked}
-        write_json(self.folder / "run.json", {"format": FORMAT, **facts})
+        write_json(self.folder / RUN_FILE, {"format": RUN_FORMAT, **facts})
         with atomic(self.folder / "config.yaml") as partial:
             partial.write_text(yaml.safe_dump(self.config, sort_keys=False))
         logger.info("run folder: %s", self.folder)
@@ -136,10 +147,10 @@ def _choose_folder(asked: str | None, name: str, resume: Path | None) -> Path:
     )
     if asked:
         folder = Path(asked).expanduser().resolve()
-        if folder != home and (folder / "run.json").exists():
+        if folder != home and (folder / RUN_FILE).exists():
             raise UserError(f"{asked} holds a run; choose another folder, or pass its last.ckpt as --ckpt_path")
         return folder
-    if home and (home / "run.json").exists():
+    if home and (home / RUN_FILE).exists():
         return home
     stem = f"{safe_name(name)}-{datetime.now():%Y%m%d-%H%M%S}"
     for number in count(1):

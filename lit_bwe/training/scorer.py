@@ -98,7 +98,7 @@ def gathered(placed: list[tuple[int, Item]]) -> list[Item]:
 
 def curves(evaluation: Evaluation, stage: str) -> dict[str, float]:
     """The values to log: `val/pesq_nb/amr-4.75`, its mean over channels `val/pesq_nb`, and `val_input/...`."""
-    values = {}
+    values: dict[str, float] = {}
     for name in evaluation.metrics:
         for model in evaluation.models:
             key = f"{stage}_input/{name}" if model == BASELINE else f"{stage}/{name}"

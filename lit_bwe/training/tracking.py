@@ -11,10 +11,12 @@ import numpy as np
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.loggers import Logger, WandbLogger
 from lightning.pytorch.utilities import rank_zero_only
+from matplotlib import colormaps
 
 from lit_bwe.audio import WIDE_RATE
 from lit_bwe.evaluation.results import BASELINE, REFERENCE, Example
 from lit_bwe.files import read_csv, write_csv
+from lit_bwe.reports.players import RANGE_DB, decibels
 
 logger = logging.getLogger(__name__)
 
@@ -122,9 +124,8 @@ class LogExamples(Callback):
 
         media: dict[str, Any] = {}
         for channel, example in examples.items():
-            others = dict(example.signals)
-            signals = {"input": others.pop(BASELINE), "reference": others.pop(REFERENCE)}
-            signals = {"input": signals["input"], "output": others.popitem()[1], "reference": signals["reference"]}
+            (output,) = (signal for label, signal in example.signals.items() if label not in (BASELINE, REFERENCE))
+            signals = {"input": example.signals[BASELINE], "output": output, "reference": example.signals[REFERENCE]}
             caption = "Input, output and reference from top to bottom; each 0 to 8 kHz"
             media[f"spectrograms/{channel}"] = wandb.Image(_picture(list(signals.values())), caption=caption)
             if self.audio:
@@ -133,11 +134,7 @@ class LogExamples(Callback):
 
 
 def _picture(signals: list[np.ndarray]) -> np.ndarray:
-    """Spectrograms above one another as RGB, on the 80 dB below the last one's peak."""
-    from matplotlib import colormaps
-    from scipy.signal import spectrogram
-
-    padded = np.pad(np.nan_to_num(signals), ((0, 0), (256, 256)))
-    decibels = 10 * np.log10(spectrogram(padded, window="hann", nperseg=400, noverlap=336)[2][:, ::-1] + 1e-14)
-    shades = np.pad((decibels - decibels[-1].max()) / 80 + 1, ((0, 0), (0, 2), (0, 0)), constant_values=1)
+    """Spectrograms above one another as RGB, all on the scale of the last."""
+    levels = np.array([decibels(signal)[::-1] for signal in np.pad(np.nan_to_num(signals), ((0, 0), (256, 256)))])
+    shades = np.pad((levels - levels[-1].max()) / RANGE_DB + 1, ((0, 0), (0, 2), (0, 0)), constant_values=1)
     return colormaps["magma"](np.concatenate(shades), bytes=True)[..., :3]

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,7 +16,7 @@ from lit_bwe.audio import NARROW_RATE, WIDE_RATE, fit_length, resample
 from lit_bwe.channels import Channel
 from lit_bwe.errors import UserError
 from lit_bwe.training.data.augmentation import Augmentation
-from lit_bwe.training.data.corpus import Utterance, mean_spectrum
+from lit_bwe.training.data.corpus import Utterance
 
 logger = logging.getLogger(__name__)
 
@@ -105,7 +105,7 @@ class Turns(DistributedSampler[int]):
     def __len__(self) -> int:
         return self.count
 
-    def __iter__(self) -> Iterator[int]:  # type: ignore[override]
+    def __iter__(self) -> Iterator[int]:
         start = self.start()
         yield from (turn * self.num_replicas + self.rank for turn in range(start, start + self.count))
 
@@ -117,9 +117,9 @@ def draw_channel(channels: Mapping[Channel, float], random: Generator) -> Channe
 
 def draw_weights(utterances: Sequence[Utterance], speaker_exponent: float, emphasis: Mapping[str, float]) -> np.ndarray:
     """A speaker's share grows as their minutes to the power `speaker_exponent`, times any emphasis on their folder."""
-    seconds: Counter[str] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     for utterance in utterances:
-        seconds[utterance.speaker] += utterance.seconds  # type: ignore[assignment]
+        seconds[utterance.speaker] += utterance.seconds
     return np.array(
         [
             each.seconds
@@ -132,7 +132,10 @@ def draw_weights(utterances: Sequence[Utterance], speaker_exponent: float, empha
 
 def bandwidth(wide: np.ndarray) -> float:
     """The frequency above which a recording has lost its sound to a filter or a codec."""
-    hertz, power = mean_spectrum(wide, WIDE_RATE)
+    size = 256
+    frames = fit_length(wide, max(size, len(wide) // size * size)).reshape(-1, size)
+    power = np.square(np.abs(np.fft.rfft(frames * np.hanning(size)))).mean(0)
+    hertz = np.fft.rfftfreq(size, 1 / WIDE_RATE)
     return float(hertz[power >= np.median(power[(hertz > 4300) & (hertz < 6300)]) / 100][-1])
 
 

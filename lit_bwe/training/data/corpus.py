@@ -10,6 +10,7 @@ import pooch
 import soundfile
 
 from lit_bwe import audio
+from lit_bwe.dsp.bandwidth import has_high_band
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.speakers import speaker_of
 from lit_bwe.files import read_json, write_json
@@ -114,7 +115,7 @@ def _inspect(root: Path, name: str) -> Utterance:
         if not loudest.any():
             raise UserError(f"{path} is empty: all its samples are zero")
         if not _has_high_band(loudest, rate):
-            raise UserError(f"{path} is narrowband: it was upsampled from telephone audio")
+            raise UserError(f"{path} is narrowband: it holds no sound of its own above 4 kHz")
     return utterance
 
 
@@ -129,13 +130,4 @@ def _header(path: Path) -> tuple[int, int]:
 
 
 def _has_high_band(samples: np.ndarray, rate: int) -> bool:
-    """False only where next to nothing is left above 4.5 kHz, so that no dull recording is lost."""
-    hertz, power = mean_spectrum(samples, rate)
-    return bool(power[hertz > 4500].sum() > 1e-4 * power[(hertz > 2000) & (hertz < 3500)].sum())
-
-
-def mean_spectrum(samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
-    """Frequencies, and the mean power at each."""
-    size = 256 * round(rate / audio.WIDE_RATE)
-    frames = audio.fit_length(samples, max(size, len(samples) // size * size)).reshape(-1, size)
-    return np.fft.rfftfreq(size, 1 / rate), np.square(np.abs(np.fft.rfft(frames * np.hanning(size)))).mean(0)
+    return bool(has_high_band([audio.resample(samples, rate, audio.WIDE_RATE)[:, None]], 1)[0])

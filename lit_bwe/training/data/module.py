@@ -59,7 +59,7 @@ class SpeechDataModule(LightningDataModule):
         self,
         root: str | Path | None = None,
         download: str | None = None,
-        dataset: Dataset[Any] | None = None,
+        dataset: Dataset | None = None,
         channels: str | list[str] | dict[str, float] = "amr",
         valid_channels: str | list[str] | None = None,
         test_channels: str | list[str] | None = None,

@@ -65,7 +65,7 @@ def split(
 
 def _from_folders(corpus: list[Utterance]) -> Splits:
     splits = Splits()
-    strays = []
+    strays: list[Utterance] = []
     for utterance in corpus:
         name = _ready_split(utterance)
         (getattr(splits, name) if name else strays).append(utterance)
@@ -87,7 +87,7 @@ def _hold_out(splits: Splits, names: list[str], by_utterance: bool) -> None:
     groups: dict[str, set[tuple[str, str]]] = {}
     for utterance in splits.train:
         groups.setdefault(key(utterance)[0], set()).add(key(utterance))
-    homes = {}
+    homes: dict[tuple[str, str], str] = {}
     for group in groups.values():
         shuffled = sorted(group, key=lambda each: hashlib.sha256(repr(each).encode()).digest())
         size = max(1, round(HELD_OUT * len(shuffled)))
