@@ -10,7 +10,7 @@ from typing import Self
 import av
 import numpy as np
 
-from lit_bwe.audio.samples import NARROW_RATE, check_limits, resample
+from lit_bwe.audio.samples import NARROW_RATE, WIDE_RATE, check_limits, resample
 from lit_bwe.audio.truncation import is_cut_short
 from lit_bwe.errors import UserError
 
@@ -77,8 +77,8 @@ class Reader:
     def _frames(self) -> Iterator[av.AudioFrame]:
         stream = self._container.streams.audio[0]
         decoder = stream.codec_context
-        if decoder.name == "amrnb":  # FFmpeg's own decoder cannot read the silence frames that networks send
-            decoder = amr_decoder()
+        if decoder.name in ("amrnb", "amrwb"):  # FFmpeg's own decoders cannot read the silence frames of networks
+            decoder = amr_decoder(decoder.name)
         lost = 0  # packets since the last good one
         try:
             for packet in self._container.demux(stream):
@@ -126,10 +126,10 @@ def _silence_like(frame: av.AudioFrame) -> av.AudioFrame:
     return silence
 
 
-def amr_decoder() -> av.AudioCodecContext:
-    decoder = av.AudioCodecContext.create("libopencore_amrnb", "r")
+def amr_decoder(codec: str = "amrnb") -> av.AudioCodecContext:
+    decoder = av.AudioCodecContext.create(f"libopencore_{codec}", "r")
     assert isinstance(decoder, av.AudioCodecContext)
-    decoder.sample_rate, decoder.layout = NARROW_RATE, "mono"
+    decoder.sample_rate, decoder.layout = NARROW_RATE if codec == "amrnb" else WIDE_RATE, "mono"
     return decoder
 
 

@@ -35,7 +35,7 @@ def _band_powers(samples: np.ndarray) -> tuple[float, float]:
     if len(samples) < FRAME:
         samples = np.pad(samples, FRAME // 2)
     spectra = np.fft.rfft(sliding_window_view(samples, FRAME)[:: FRAME // 2] * WINDOW)
-    power = np.mean(spectra.real**2 + spectra.imag**2, 0, np.float64)
+    power = (spectra.real**2 + spectra.imag**2).mean(0).astype(np.float64)
     own = power
     if len(spectra) >= LEAST_FRAMES:
         # An image at 8 kHz - f is the conjugate of the sound at f, times the same factor in every frame.

@@ -31,7 +31,7 @@ def export(model: Model, path: Path) -> float:
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise UserError("only models trained by gradient can be exported; use this checkpoint as it is")
     notes: dict[str, Any] = {"format": FORMAT, "facts": asdict(facts_of(model))}
-    with evaluating(model):
+    with evaluating(model), warnings.catch_warnings(action="ignore"):  # `agreement` settles the tracer's doubts
         if isinstance(model, StreamingModel):
             graph = _trace_step(model.for_export())
             notes["delay"] = model.delay
@@ -82,20 +82,20 @@ def _trace_step(model: StreamingModel) -> onnx.ModelProto:
 
 def _trace(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> onnx.ModelProto:
     file = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # the tracer's doubts are settled by `agreement`
-        try:
-            torch.onnx.export(
-                module,
-                tuple(inputs.values()),
-                file,  # type: ignore[arg-type]
-                input_names=list(inputs),
-                output_names=outputs,
-                dynamic_axes={"narrow": {1: "samples"}, "wide": {1: "twice_samples"}},
-                opset_version=OPSET,
-                dynamo=False,  # the newer exporter can fix the time axis without saying so
-            )
-        except RuntimeError as error:
-            raise UserError(f"ONNX cannot express this model: {str(error).splitlines()[0]}") from error
+    try:
+        torch.onnx.export(
+            module,
+            tuple(inputs.values()),
+            file,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_axes={name: {0: "batch"} for name in [*inputs, *outputs]}
+            | {"narrow": {0: "batch", 1: "samples"}, "wide": {0: "batch", 1: "twice_samples"}},
+            opset_version=OPSET,
+            dynamo=False,  # the newer exporter can fix the time axis without saying so
+        )
+    except RuntimeError as error:
+        raise UserError(f"ONNX cannot express this model: {str(error).splitlines()[0]}") from error
     graph = onnx.load_from_string(file.getvalue())
     for state, following in zip(graph.graph.input[1:], graph.graph.output[1:], strict=True):
         following.type.CopyFrom(state.type)  # the tracer does not see that these shapes are fixed

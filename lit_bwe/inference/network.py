@@ -1,8 +1,9 @@
 """What inference needs from a model, whichever library runs it."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import soxr
@@ -10,7 +11,7 @@ import soxr
 from lit_bwe.audio import NARROW_RATE, WIDE_RATE
 from lit_bwe.inference.blocks import round_up
 
-State = TypeVar("State")
+State = dict[str, Any]  # arrays or tensors, with the batch as their first axis
 
 
 @dataclass(frozen=True)
@@ -31,37 +32,40 @@ class Network(ABC):
         """One whole block at 8 kHz to twice as many samples, before the soft knee."""
 
 
-class SteppingNetwork(Network, Generic[State]):
-    """A network with a pure `step`, which any number of threads may call."""
+class SteppingNetwork(Network):
+    """A network with a pure `step`, which any number of threads may call. Signals are (batch, samples)."""
 
     delay: int
-    hops_per_step = 100
+    hops_per_step = 127  # small enough for the processor's cache, large enough to hide each operator's overhead
 
     @abstractmethod
-    def fresh_state(self) -> State: ...
+    def fresh_state(self, batch: int) -> State: ...
 
     @abstractmethod
     def step(self, chunk: np.ndarray, state: State) -> tuple[np.ndarray, State]:
         """`chunk` holds a whole number of strides; the output lags by `delay` input samples."""
 
     def advance(self, narrow: np.ndarray, state: State) -> tuple[np.ndarray, State]:
-        """`step` for any whole number of strides, in pieces small enough to stay in the processor's cache."""
-        size = self.hops_per_step * self.facts.stride
-        if len(narrow) <= size:
+        """`step` for any whole number of strides, in even pieces of bounded size."""
+        batch, length = narrow.shape
+        most = self.hops_per_step * self.facts.stride
+        if length <= most:
             return self.step(narrow, state)
-        wide = np.empty(2 * len(narrow), np.float32)
-        for start in range(0, len(narrow), size):
-            wide[2 * start : 2 * (start + size)], state = self.step(narrow[start : start + size], state)
+        size = round_up(math.ceil(length / math.ceil(length / most)), self.facts.stride)
+        wide = np.empty((batch, 2 * length), np.float32)
+        for start in range(0, length, size):
+            wide[:, 2 * start : 2 * (start + size)], state = self.step(narrow[:, start : start + size], state)
         return wide, state
 
     def finish(self, narrow: np.ndarray, state: State) -> np.ndarray:
         """Advances over the end of a signal, of any length, and over enough silence to push its output out."""
-        padded = np.zeros(round_up(len(narrow) + self.delay, self.facts.stride), np.float32)
-        padded[: len(narrow)] = narrow
-        return self.advance(padded, state)[0][: 2 * (len(narrow) + self.delay)]
+        batch, length = narrow.shape
+        padded = np.zeros((batch, round_up(max(1, length + self.delay), self.facts.stride)), np.float32)
+        padded[:, :length] = narrow
+        return self.advance(padded, state)[0][:, : 2 * (length + self.delay)]
 
     def __call__(self, narrow: np.ndarray) -> np.ndarray:
-        return self.finish(narrow, self.fresh_state())[2 * self.delay :]
+        return self.finish(narrow[None], self.fresh_state(1))[0, 2 * self.delay :]
 
 
 class Upsample(Network):

@@ -7,16 +7,18 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from lit_bwe.audio import NARROW_RATE
 from lit_bwe.errors import UserError
-from lit_bwe.inference.network import Facts, Network, SteppingNetwork
+from lit_bwe.inference.network import Facts, Network, State, SteppingNetwork
 
 FORMAT = 1
 KEY = "lit_bwe"  # the metadata entry: JSON with the format, the facts and, for a step, its delay
+LONGEST = 120 * NARROW_RATE
 
 
-def open_session(graph: bytes, threads: int = 1) -> onnxruntime.InferenceSession:
+def _open_session(graph: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1  # threads take whole blocks, which scales better
     options.log_severity_level = 4  # failures reach us as exceptions
     # ONNX lets a tensor name a file to read its values from. No file lies under this path.
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
@@ -26,12 +28,18 @@ def open_session(graph: bytes, threads: int = 1) -> onnxruntime.InferenceSession
 def onnx_network(path: Path) -> Network:
     graph = path.read_bytes()
     try:
-        session = open_session(graph)
+        session = _open_session(graph)
         notes = json.loads(session.get_modelmeta().custom_metadata_map[KEY])
         if notes["format"] > FORMAT:
             raise UserError(f"{path} was written by a newer lit-bwe; upgrade to open it")
         facts = Facts(**notes["facts"])
-        return OnnxSteps(session, facts, notes["delay"]) if "delay" in notes else OnnxBlocks(session, facts)
+        lengths = (facts.context, facts.stride - 1, notes.get("delay", 0))
+        if not all(isinstance(length, int) and 0 <= length <= LONGEST for length in lengths):
+            raise ValueError(lengths)
+        network = OnnxSteps(session, facts, notes["delay"]) if "delay" in notes else OnnxBlocks(session, facts)
+        if network(np.zeros(3, np.float32)).shape != (6,):  # so that a wrong graph fails here, and only once
+            raise ValueError("the output is not twice as long as the input")
+        return network
     except UserError:
         raise
     except Exception as error:  # ONNX Runtime's errors share no narrower class
@@ -46,16 +54,15 @@ class OnnxBlocks(Network):
         return self.session.run(["wide"], {"narrow": narrow[None]})[0][0]
 
 
-class OnnxSteps(SteppingNetwork[list[np.ndarray]]):
+class OnnxSteps(SteppingNetwork):
     def __init__(self, session: onnxruntime.InferenceSession, facts: Facts, delay: int) -> None:
         self.session, self.facts, self.delay = session, facts, delay
-        self._inputs = [value.name for value in session.get_inputs()]
+        self._shapes = {value.name: value.shape[1:] for value in session.get_inputs()[1:]}
         self._outputs = [value.name for value in session.get_outputs()]
-        self._silence = [np.zeros(value.shape, np.float32) for value in session.get_inputs()[1:]]
 
-    def fresh_state(self) -> list[np.ndarray]:
-        return self._silence
+    def fresh_state(self, batch: int) -> State:
+        return {name: np.zeros((batch, *shape), np.float32) for name, shape in self._shapes.items()}
 
-    def step(self, chunk: np.ndarray, state: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
-        wide, *state = self.session.run(self._outputs, dict(zip(self._inputs, [chunk[None], *state], strict=True)))
-        return wide[0], state
+    def step(self, chunk: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+        wide, *pieces = self.session.run(self._outputs, {"narrow": chunk, **state})
+        return wide, dict(zip(self._shapes, pieces, strict=True))

@@ -44,16 +44,16 @@ class TorchBlocks(Network):
             return self.model(torch.tensor(narrow, device=device)[None])[0].float().cpu().numpy()
 
 
-class TorchSteps(SteppingNetwork[State]):
+class TorchSteps(SteppingNetwork):
     hops_per_step = 400
 
     def __init__(self, model: StreamingModel) -> None:
         self.model, self.facts, self.delay = model, facts_of(model), model.delay
 
-    def fresh_state(self) -> State:
+    def fresh_state(self, batch: int) -> State:
         return {}
 
     def step(self, chunk: np.ndarray, state: State) -> tuple[np.ndarray, State]:
         with evaluating(self.model) as device:
-            wide, state = self.model.step(torch.tensor(chunk, device=device)[None], state)
-            return wide[0].float().cpu().numpy(), state
+            wide, state = self.model.step(torch.tensor(chunk, device=device), state)
+            return wide.float().cpu().numpy(), state

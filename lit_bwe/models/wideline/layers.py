@@ -36,7 +36,7 @@ class BinConv(nn.Module):
 
     def kernel(self) -> Tensor:
         """(outputs, frames, bins, inputs)"""
-        return self.weight.view(len(self.weight), self.history + 1, 5, -1)
+        return self.weight.view(self.weight.shape[0], self.history + 1, 5, -1)
 
     def forward(self, extended: Tensor) -> Tensor:
         """`extended` begins with `history` frames that get no output."""

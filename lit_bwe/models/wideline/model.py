@@ -4,17 +4,19 @@ A predicted complex filter over neighbouring frames repairs the low band. The mi
 excitations made from the input, its mirror image and its rectified frame, shaped by predicted gains.
 """
 
+import copy
 import math
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lit_bwe.errors import UserError
 from lit_bwe.models.streaming import Memory, State, StreamingModel
-from lit_bwe.models.wideline.export import with_onnx_layers
 from lit_bwe.models.wideline.layers import BinConv, FrameBlock
+from lit_bwe.models.wideline.matrix_fourier import MatrixAnalysis, MatrixRectifier, MatrixSynthesis
 from lit_bwe.models.wideline.spectra import (
     ALL_BINS,
     HOP,
@@ -26,9 +28,11 @@ from lit_bwe.models.wideline.spectra import (
     Rectifier,
     Synthesis,
 )
+from lit_bwe.models.wideline.winograd import FastestBinConv
 
 FEATURES = 6
 CONTEXT_CHANNELS = 4
+LONGEST_MEMORY = 6000  # a minute
 
 
 class WidelineModel(StreamingModel):
@@ -57,6 +61,8 @@ class WidelineModel(StreamingModel):
         super().__init__(
             width=width, dilations=list(dilations), channels=channels, bin_layers=bin_layers, taps=list(taps)
         )
+        if not taps or max(4 * sum(dilations), *map(abs, taps)) > LONGEST_MEMORY:
+            raise UserError(f"Wideline needs at least one tap, and can remember at most {LONGEST_MEMORY} frames")
         self.lookahead = -min(0, *taps)
         self.spectra_kept = self.lookahead + max(1, *taps)
         self.delay = WINDOW - HOP + self.lookahead * HOP
@@ -90,15 +96,20 @@ class WidelineModel(StreamingModel):
         return [parameter for layer in layers for parameter in layer.parameters() if parameter.ndim == 2]
 
     def for_export(self) -> Self:
-        return with_onnx_layers(self)
+        model = copy.deepcopy(self)
+        model.add_module("analysis", MatrixAnalysis(self.analysis))
+        model.add_module("rectifier", MatrixRectifier())
+        model.add_module("synthesis", MatrixSynthesis(self.synthesis))
+        if self.arguments["channels"] >= 32:  # with fewer, moving the rows costs more than it saves
+            model.bin_layers = nn.ModuleList(FastestBinConv(cast(BinConv, layer)) for layer in model.bin_layers)
+        return model
 
     def step(self, chunk: Tensor, state: State) -> tuple[Tensor, State]:
-        batch = len(chunk)
-        hops = chunk.reshape(batch, -1, HOP)
+        hops = _regrouped(chunk, HOP)
         memory = Memory(state, hops)
         with torch.autocast(chunk.device.type, enabled=False):
             windows = memory.windows(memory.extend("samples", hops, OVERLAP - 1), self.hop_offsets)
-            spectrum = self.analysis(windows.reshape(batch, -1, OVERLAP * HOP))
+            spectrum = self.analysis(_regrouped(windows, OVERLAP * HOP))
             spectra = Complex(
                 memory.extend("real", spectrum.real, self.spectra_kept),
                 memory.extend("imag", spectrum.imag, self.spectra_kept),
@@ -138,21 +149,22 @@ class WidelineModel(StreamingModel):
 
     def _predict(self, features: Tensor, memory: Memory) -> tuple[Complex, Tensor]:
         """Returns the low-band filter, (batch, time, taps + 1, bins), and the log gains of the two excitations."""
-        batch = len(features)
         with torch.autocast(features.device.type, torch.bfloat16, features.is_cuda, cache_enabled=False):
             frames = self.frame_input(features[:, :, None]).float()
             for index, block in enumerate(self.frame_blocks):
                 frames = block(frames, memory, f"frames{index}")
             frames = self.frame_norm(frames)
 
-            planes = memory.extend("features", features.reshape(batch, -1, FEATURES, LOW_BINS), self.bin_input.history)
-            context = self.bin_context(self.frame_to_bins(frames).reshape(batch, -1, LOW_BINS, CONTEXT_CHANNELS))
+            planes = memory.extend("features", _regrouped(features, FEATURES, LOW_BINS), self.bin_input.history)
+            context = self.bin_context(_regrouped(self.frame_to_bins(frames), LOW_BINS, CONTEXT_CHANNELS))
             bins = self.bin_input(planes.transpose(2, 3)) + context + self.bin_position.to(context.dtype)
-            bins = bins * (1 + self.frame_to_scale(frames))
+            # Here and for the bias, `expand` spares ONNX Runtime a slow broadcast over a few channels at a time.
+            bins = bins * (1 + self.frame_to_scale(frames)).expand(-1, -1, LOW_BINS, -1)
             for index, layer in enumerate(self.bin_layers):
                 bins = bins + layer(memory.extend(f"bins{index}", F.gelu(bins), 1))
-            weights = self.filter_head(F.gelu(bins)).transpose(2, 3)
-        real, imag = weights.float().split(len(self.tap_offsets) + 1, 2)
+            weights = F.linear(F.gelu(bins), self.filter_head.weight).transpose(2, 3)
+        weights = weights.float() + self.filter_head.bias[:, None].expand(-1, LOW_BINS)
+        real, imag = weights.split(len(self.tap_offsets) + 1, 2)
         return Complex(real, imag), self.gain_head(frames.float()).squeeze(2)
 
     def _repair(self, spectra: Complex, rectified: Complex, weights: Complex, memory: Memory) -> Complex:
@@ -165,10 +177,14 @@ class WidelineModel(StreamingModel):
 
     def _overlap_add(self, frames: Tensor, memory: Memory) -> Tensor:
         """Each output hop is the first piece of its frame, plus the second of the frame before, and so on."""
-        batch = len(frames)
-        pieces = memory.extend("output", frames, OVERLAP - 1).reshape(batch, -1, 2 * HOP)
+        pieces = _regrouped(memory.extend("output", frames, OVERLAP - 1), 2 * HOP)
         rows = OVERLAP * memory.times + (OVERLAP - 1) * (1 + self.hop_offsets)
-        return pieces[:, rows].sum(2).reshape(batch, -1)
+        return _regrouped(pieces[:, rows].sum(2))
+
+
+def _regrouped(tensor: Tensor, *sizes: int) -> Tensor:
+    """(batch, whatever is left, *sizes), in the one form that ONNX Runtime needs no shape arithmetic for."""
+    return tensor.reshape(tensor.shape[0], -1, *sizes)
 
 
 def _mirrored(low: Complex) -> Complex:

@@ -1,7 +1,4 @@
-"""Stand-ins for Wideline's Fourier transforms, as matrix products: ONNX Runtime's own DFT is seven times slower."""
-
-import copy
-from typing import TYPE_CHECKING, TypeVar
+"""Stand-ins for Wideline's Fourier transforms, as matrix products: ONNX Runtime's own DFT is five times slower."""
 
 import numpy as np
 import torch
@@ -10,21 +7,9 @@ from torch import Tensor, nn
 
 from lit_bwe.models.wideline.spectra import ALL_BINS, HOP, LOW_BINS, OVERLAP, WINDOW, Analysis, Complex, Synthesis
 
-if TYPE_CHECKING:
-    from lit_bwe.models.wideline.model import WidelineModel
-
-Wideline = TypeVar("Wideline", bound="WidelineModel")
 SIZE = 2 * WINDOW
 OUTER, INNER = 32, 16
 GROUPS = OUTER // 2 + 1
-
-
-def with_onnx_layers(model: Wideline) -> Wideline:
-    model = copy.deepcopy(model)
-    model.add_module("analysis", MatrixAnalysis(model.analysis))
-    model.add_module("rectifier", MatrixRectifier())
-    model.add_module("synthesis", MatrixSynthesis(model.synthesis))
-    return model
 
 
 class Fourier:
@@ -47,14 +32,14 @@ class Fourier:
         self.first = torch.tensor(np.stack([first.real, first.imag], 1).reshape(-1, OUTER), dtype=torch.float32)
         self.second = torch.tensor(blocks, dtype=torch.float32)
 
-    def forward(self, samples: Tensor) -> Tensor:
+    def __call__(self, samples: Tensor) -> Tensor:
         """(SIZE, frames) to (2 * ALL_BINS, frames)."""
         groups = (self.first @ samples.reshape(OUTER, -1)).reshape(GROUPS, 2 * INNER, -1)
         return (self.second @ groups).reshape(len(self.rows), -1).index_select(0, self.order)
 
 
 class Inverse(nn.Module):
-    """(1, frames, bins), with zeros above, to (SIZE, frames): the transpose of `Fourier`, suitably weighted."""
+    """(batch, time, bins), with zeros above, to (SIZE, frames): the transpose of `Fourier`, suitably weighted."""
 
     def __init__(self, fourier: Fourier, bins: int) -> None:
         super().__init__()
@@ -89,8 +74,8 @@ class MatrixRectifier(nn.Module):
         self.inverse = Inverse(self.fourier, LOW_BINS)
 
     def forward(self, spectrum: Complex) -> Complex:
-        rectified = self.fourier.forward(self.inverse(spectrum).abs())
-        return Complex(*rectified.t()[None].split(ALL_BINS, -1))
+        rectified = self.fourier(self.inverse(spectrum).abs())
+        return Complex(*rectified.t().reshape(spectrum.real.shape[0], -1, 2 * ALL_BINS).split(ALL_BINS, -1))
 
 
 class MatrixSynthesis(nn.Module):
@@ -100,4 +85,5 @@ class MatrixSynthesis(nn.Module):
         self.inverse = Inverse(Fourier(), ALL_BINS)
 
     def forward(self, spectrum: Complex) -> Tensor:
-        return F.pad(self.inverse(spectrum).t()[None] * self.window, (0, self.padding))
+        frames = self.inverse(spectrum).t().reshape(spectrum.real.shape[0], -1, SIZE)
+        return F.pad(frames * self.window, (0, self.padding))
