@@ -7,6 +7,7 @@ from importlib.metadata import entry_points
 from lit_bwe.channels.amr import AMR, BITRATES
 from lit_bwe.channels.base import Channel
 from lit_bwe.channels.codecs import Codec
+from lit_bwe.channels.stages import with_stages
 from lit_bwe.channels.telephone import Telephone
 from lit_bwe.errors import UserError, unknown
 
@@ -37,13 +38,18 @@ def registered() -> dict[str, Channel]:
 
 
 def parse(label: str) -> Channel:
+    """A registered label, with any stages after it, as in `amr-12.2+loss3+hiss45`."""
+    label, *stages = label.split("+")
     if label in GROUPS:
         raise UserError(f"{label!r} stands for eight channels; name one, such as {GROUPS[label][0]!r}")
     if label not in registered():
         raise unknown("channel", label, [*registered(), *GROUPS])
-    return registered()[label]
+    return with_stages(registered()[label], stages) if stages else registered()[label]
 
 
 def expand(labels: Iterable[str]) -> list[Channel]:
     """Each channel once, where `amr` and `amr-dtx` stand for all eight rates."""
-    return list(dict.fromkeys(parse(member) for label in labels for member in GROUPS.get(label, [label])))
+    parts = (label.partition("+") for label in labels)
+    return list(
+        dict.fromkeys(parse(each + plus + rest) for base, plus, rest in parts for each in GROUPS.get(base, [base]))
+    )

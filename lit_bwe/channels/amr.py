@@ -1,6 +1,5 @@
 """AMR-NB through the OpenCORE codec in FFmpeg."""
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,13 +8,14 @@ import numpy as np
 
 from lit_bwe.audio import fit_length
 from lit_bwe.audio.reader import amr_decoder
-from lit_bwe.channels.base import Channel
+from lit_bwe.channels.base import Channel, random_for
 from lit_bwe.channels.ffmpeg import as_frame, encoder, joined
 from lit_bwe.errors import UserError
 
 BITRATES = (4750, 5150, 5900, 6700, 7400, 7950, 10200, 12200)
 FRAME = 160
 DELAY = 40  # the encoder's look-ahead
+NO_DATA = b"\x7c"  # a frame that the decoder conceals
 MAGIC = b"#!AMR\n"
 
 
@@ -25,6 +25,7 @@ class AMR(Channel):
 
     bitrate: int | None = None
     dtx: bool = False
+    loss: float = 0.0  # the share of frames that never arrive
 
     def code(self, pcm: np.ndarray) -> np.ndarray:
         frames = self.encode(fit_length(pcm, len(pcm) + DELAY))
@@ -44,14 +45,15 @@ class AMR(Channel):
         for bitrate, stretch in self.stretches(pcm):
             codec.bit_rate = bitrate
             packets += codec.encode(as_frame(stretch))
-        return b"".join(map(bytes, packets))
+        lost = random_for(pcm).random(len(packets)) < self.loss
+        return b"".join(NO_DATA if gone else bytes(packet) for packet, gone in zip(packets, lost, strict=True))
 
     def stretches(self, pcm: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Cuts whole frames into stretches of one bitrate each."""
         if self.bitrate:
             yield self.bitrate, pcm
             return
-        random = np.random.default_rng(zlib.crc32(pcm.tobytes()))
+        random = random_for(pcm)
         mode, start = int(random.integers(len(BITRATES))), 0
         while start < len(pcm):
             # Networks change mode on every second frame at most, and only to a neighbouring one.

@@ -1,7 +1,7 @@
 """What every channel offers to `degrade`, training and evaluation."""
 
+import zlib
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -13,7 +13,11 @@ class Channel:
     """Maps 16 kHz speech to aligned 8 kHz speech, the same way each time. This one only limits the band."""
 
     label: str
-    sets_level: ClassVar[bool] = False  # whether `gain` needs to see the utterance
+
+    @property
+    def sets_level(self) -> bool:
+        """Whether `gain` needs to see the utterance."""
+        return type(self).gain is not Channel.gain
 
     def __call__(self, wide: np.ndarray) -> np.ndarray:
         return self.pair(wide)[0]
@@ -36,3 +40,8 @@ class Channel:
     def code(self, pcm: np.ndarray) -> np.ndarray:
         """Encodes and decodes 16-bit samples at 8 kHz, keeping their number and their timing."""
         return pcm
+
+
+def random_for(pcm: np.ndarray) -> np.random.Generator:
+    """Chance that differs between clips and is the same for the same clip."""
+    return np.random.default_rng(zlib.crc32(pcm.tobytes()))

@@ -19,7 +19,9 @@ def degrade_file(channel: Channel, source: Path, target: Path) -> None:
     if target.suffix.lower() != ".amr":
         audio.write(target, np.stack([channel(side) for side in sides], 1), audio.NARROW_RATE)
     elif not isinstance(channel, AMR):
-        raise UserError(f"an .amr output needs an AMR channel, not {channel.label}; write .wav instead")
+        raise UserError(
+            f"an .amr output needs an AMR channel with no noise after it, not {channel.label}; write .wav instead"
+        )
     elif len(sides) > 1:
         raise UserError(f"{source} has {len(sides)} channels and an .amr file holds one; write .wav instead")
     else:

@@ -16,8 +16,6 @@ EDGE_HZ, TRANSITION_HZ = 3800, 400  # flat to 3.6 kHz and gone by 4 kHz
 class Telephone(Channel):
     """A handset's MSIN high-pass, a low-pass, and a P.56 active speech level of -26 dBov."""
 
-    sets_level = True
-
     def gain(self, wide: np.ndarray) -> float:
         from lit_bwe.dsp.level import active_level
 

@@ -11,7 +11,7 @@ from lit_bwe.dsp.level import active_level
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.metrics import score
 
-LABELS = list(channels.registered())
+LABELS = [*channels.registered(), "amr-4.75+loss3+hiss+hum+8bit", "telephone+hiss"]
 FRAME_BYTES = {0: 13, 1: 14, 2: 16, 3: 18, 4: 20, 5: 21, 6: 27, 7: 32, 8: 6, 15: 1}  # RFC 4867, with the header
 
 
@@ -77,3 +77,29 @@ def test_a_pyav_without_the_encoder_names_the_fix(monkeypatch, speech):
     monkeypatch.setattr(amr, "encoder", lambda *_, **__: av.Codec("no such encoder", "w"))
     with pytest.raises(UserError, match="av<=18.1.0"):
         channels.parse("amr-4.75")(speech)
+
+
+@pytest.mark.parametrize(("stage", "decibels"), [("hiss45", -45), ("hum50", -50)])
+def test_a_stage_adds_its_noise_to_the_input_alone(speech, stage, decibels):
+    narrow, reference = channels.parse(f"amr-12.2+{stage}").pair(speech)
+    added = narrow - channels.parse("amr-12.2")(speech)
+    assert 20 * np.log10(added.std()) == pytest.approx(decibels, abs=0.2) and np.array_equal(reference, speech)
+
+
+def test_eight_bits_round_to_their_own_steps(speech):
+    steps = channels.parse("clean+8bit")(speech) * 128
+    assert np.array_equal(steps, np.rint(channels.parse("clean")(speech) * 128))
+
+
+def test_lost_frames_are_concealed_and_keep_the_timing(speech):
+    long = np.tile(speech, 10)
+    assert frame_types("amr-12.2+loss10", long).count(15) == pytest.approx(150, abs=35)
+    lossy, whole = (channels.parse(label)(long) for label in ("amr-12.2+loss10", "amr-12.2"))
+    assert len(lossy) == len(whole) and 0.5 < np.corrcoef(lossy, whole)[0, 1] < 0.99
+
+
+def test_stages_apply_to_a_group_and_are_checked():
+    assert [channel.label for channel in channels.expand(["amr+hum"])][-1] == "amr-12.2+hum"
+    for label, message in (("gsm+loss3", "only AMR"), ("gsm+his45", "did you mean 'hiss45'")):
+        with pytest.raises(UserError, match=message):
+            channels.parse(label)
