@@ -24,7 +24,7 @@ def score_keys(runs: Sequence[Run], metrics: Iterable[str]) -> list[str]:
     for metric in metrics:
         logged = {tuple(key for key in run.curves if key.startswith(f"val/{metric}/")) for run in runs} - {()}
         keys += [f"val/{metric}"] if len(logged) == 1 else sorted(set().union(*logged))
-    return keys
+    return [key for key in keys if any(key in run.curves for run in runs)]
 
 
 def title(key: str) -> str:
@@ -37,7 +37,7 @@ def title(key: str) -> str:
 def trajectories(runs: Sequence[Run], metrics: Iterable[str], pens: Mapping[str, str]) -> list[Chart]:
     charts = []
     for key in (*score_keys(runs, metrics), *loss_keys(runs)):
-        having = [run for run in runs if key in run.curves]
+        having = sorted((run for run in runs if key in run.curves), key=lambda run: pens[run.name] == "other")
         series = [curve(*run.curves[key], pens[run.name]) for run in reversed(having)]
         last = max(run.curves[key][0][-1] for run in having)
         for level in {round(level, 3) for run in having if (level := input_score(run, key)) is not None}:

@@ -58,7 +58,7 @@ class Sweep:
 
     def pruner(self) -> optuna.pruners.BasePruner:
         if self.pruner_name == "median":
-            return optuna.pruners.MedianPruner(n_startup_trials=3)
+            return optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2)
         return optuna.pruners.NopPruner()
 
     def excess(self, measures: dict[str, float]) -> dict[str, float]:
@@ -116,6 +116,8 @@ def parse_sweep(given: dict[str, Any], folder: Path, overrides: Sequence[tuple[s
         raise UserError(f"{min(both)} is searched, so it cannot also be set")
     if taken := RESERVED.keys() & {*space.fit_keys(), *(key for key, _ in fit)}:
         raise UserError(f"{min(taken)} cannot be set: {RESERVED[min(taken)]}")
+    if "hours" in given and number("hours", given["hours"]) <= 0:
+        raise UserError("hours must be above 0")
     sampler = one_of(given, "sampler", ("tpe", "random", "grid"))
     # Optuna cannot prune for several objectives, and a grid is run in order to see every point through.
     pruners = ("none",) if len(objective) > 1 else ("none", "median") if sampler == "grid" else ("median", "none")
@@ -125,7 +127,7 @@ def parse_sweep(given: dict[str, Any], folder: Path, overrides: Sequence[tuple[s
         objective=objective,
         constraints={name: parse_bounds(name, bounds) for name, bounds in mapping(given, "constraints").items()},
         trials=whole(given, "trials", len(space.grid()) if sampler == "grid" else None),
-        hours=number("hours", given["hours"]) if "hours" in given else None,
+        hours=given.get("hours"),
         fit=fit,
         space=space,
         sampler_name=sampler,
