@@ -41,7 +41,7 @@ class Writer:
         container, subtype = output_format(path.suffix, sample_type)
         self._path, self._bytes = path, 0
         with _explained():
-            self._file = soundfile.SoundFile(os.fsencode(path), "w", rate, channels, subtype, format=container)
+            self._file = soundfile.SoundFile(_name(path), "w", rate, channels, subtype, format=container)
 
     def __enter__(self) -> Self:
         return self
@@ -68,13 +68,18 @@ class Writer:
         aside = self._path.replace(self._path.with_name(f".{os.urandom(6).hex()}.partial"))
         try:
             self._file = soundfile.SoundFile(
-                os.fsencode(self._path), "w", old.samplerate, old.channels, old.subtype, format="RF64"
+                _name(self._path), "w", old.samplerate, old.channels, old.subtype, format="RF64"
             )
             exact = "float32" if old.subtype == "FLOAT" else "int32"
-            for block in soundfile.blocks(os.fsencode(aside), BLOCK, dtype=exact):
+            for block in soundfile.blocks(_name(aside), BLOCK, dtype=exact):
                 self._file.write(block)
         finally:
             aside.unlink()
+
+
+def _name(path: Path) -> str | bytes:
+    """soundfile cannot encode a name that is not valid UTF-8, and on Windows only text keeps accents."""
+    return str(path) if os.name == "nt" else os.fsencode(path)
 
 
 @contextmanager

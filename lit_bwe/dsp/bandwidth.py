@@ -12,9 +12,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 FRAME = 256  # at 16 kHz, so bins are 62.5 Hz apart
 WINDOW = np.hanning(FRAME + 1)[:-1].astype(np.float32) ** 2  # side lobes far below any real high band
 WINDOW /= np.linalg.norm(WINDOW)
-BELOW, ABOVE = slice(32, 54), slice(68, 124)  # 2 to 3.4 kHz, and 4.25 to 7.75 kHz
+BELOW, ABOVE = slice(32, 54), slice(72, 120)  # 2 to 3.4 kHz; 4.5 to 7.5 kHz, past most filters' skirts
 BAND_BINS = 8
-LEAST_DROP = 10 ** (27 / 10)  # no wideband utterance of our training and validation speech falls by over 23 dB
+LEAST_DROP = 10 ** (30 / 10)  # the dullest utterance of our training and validation speech falls by 25 dB
 DITHER = 10 ** (-90 / 10)  # 16-bit dither lies at -96 dB
 MIRROR_COHERENCE = 0.8
 LEAST_FRAMES = 16  # with fewer, any two bins look coherent

@@ -14,6 +14,7 @@ from lit_bwe.inference.network import Network, SteppingNetwork
 
 # The longest blocks. Longer ones waste less on context, but a network that cannot step holds all of one's activations.
 STEPPED_SECONDS, WHOLE_SECONDS = 120, 10
+MOST_THREADS = 8  # on one signal, which keeps memory under 400 MB on any machine
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,13 @@ class Enhancer:
 
     def blocks(self, chunks: Iterable[np.ndarray], seconds: float = 0) -> Iterator[np.ndarray]:
         """Enhances one signal that arrives as (frames, channels) chunks. Its rough length helps to share the work."""
-        facts = self.network.facts
+        facts, threads = self.network.facts, min(self.threads, MOST_THREADS)
         if isinstance(self.network, SteppingNetwork):
-            longest, after = STEPPED_SECONDS * NARROW_RATE, self.network.delay + facts.stride
+            longest, after = STEPPED_SECONDS * NARROW_RATE // math.ceil(threads / 2), self.network.delay + facts.stride
         else:
             longest, after = WHOLE_SECONDS * NARROW_RATE, facts.context
-        length = seconds * NARROW_RATE or longest * self.threads
-        rounds = math.ceil(length / (longest * self.threads))
-        size = max(math.ceil(length / (rounds * self.threads)), 4 * facts.context, longest // 12)
+        length = seconds * NARROW_RATE or longest * threads
+        rounds = math.ceil(length / (longest * threads))
+        size = max(math.ceil(length / (rounds * threads)), 4 * facts.context, longest // 12)
         blocks = split(chunks, size, facts.context, after, facts.stride)
-        return map(soft_knee, convert_blocks(self.network, blocks, self.threads))
+        return map(soft_knee, convert_blocks(self.network, blocks, threads))

@@ -44,7 +44,7 @@ def enhance_recording(recording: Recording, enhancer: Enhancer, force: bool, for
 
     keep, peak = np.zeros(channels, bool), np.inf
     if rate > NARROW_RATE and not force:
-        keep, peak = _survey(recording)
+        keep, peak = survey(recording)
     if keep.any():
         which = "" if keep.all() else f"channel {', '.join(str(i + 1) for i in np.flatnonzero(keep))} of "
         notice = "%s%s has sound of its own above 4 kHz, so it is kept unenhanced at 16 kHz; %s enhances it anyway"
@@ -69,7 +69,7 @@ def enhance_recording(recording: Recording, enhancer: Enhancer, force: bool, for
         yield chunk
 
 
-def _survey(recording: Recording) -> tuple[np.ndarray, float]:
+def survey(recording: Recording) -> tuple[np.ndarray, float]:
     """Which channels have a high band anywhere, and the highest peak."""
     peak = 0.0
 

@@ -33,7 +33,7 @@ def listing(folder):
 
 
 def test_a_file_gives_the_python_result_without_torch(calls):
-    check = "import sys; from lit_bwe.cli.main import main; main(); sys.exit('torch' in sys.modules or 'scipy' in sys.modules)"
+    check = "import sys; from lit_bwe.cli.main import main; main(); assert not {'torch', 'scipy'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", check, "enhance", "calls/a.wav", "-o", "b.wav"], check=True)
     written, rate = soundfile.read("b.wav", dtype="int16")
     assert (rate, soundfile.info("b.wav").subtype) == (16000, "PCM_16")
