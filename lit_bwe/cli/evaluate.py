@@ -12,7 +12,8 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--model", action="append", default=[], help="a name, checkpoint or ONNX file; repeatable")
     parser.add_argument("--channel", action="append", default=[], help="repeatable; amr means all eight rates")
     parser.add_argument("--estimate", type=Path, help="a folder of finished files, named like the references")
-    parser.add_argument("--metric", action="append", help="such as pesq_nb or lsd; repeatable (default: all)")
+    parser.add_argument("--metric", action="append", help="score only this, such as pesq_nb or lsd; repeatable")
+    parser.add_argument("--also", action="append", default=[], help="add visqol or wer, which are slow; repeatable")
     parser.add_argument("-o", "--output", type=Path, help="a folder for per-utterance CSV and audio examples")
     parser.add_argument("--overwrite", action="store_true", help="replace the results in that folder")
     parser.add_argument("--workers", type=int, help="processes (default: one for each core)")
@@ -23,11 +24,11 @@ def main(arguments: list[str]) -> int:
         parser.error("--workers must be 1 or more")
 
     from lit_bwe import channels
-    from lit_bwe.evaluation.metrics import METRICS
+    from lit_bwe.evaluation.metrics import METRICS, STANDARD
     from lit_bwe.evaluation.scoring import evaluate
     from lit_bwe.evaluation.table import table
 
-    metrics = options.metric or list(METRICS)
+    metrics = list(dict.fromkeys([*(options.metric or STANDARD), *options.also]))
     for name in metrics:
         if name not in METRICS:
             raise unknown("metric", name, METRICS)

@@ -25,6 +25,7 @@ TRAIN_EXTRA = {
     *"jinja2 jsonargparse lightning matplotlib onnx optuna pesq pooch pystoi scipy".split(),
     *"psycopg sqlalchemy sklearn threadpoolctl torch wandb wandb_workspaces yaml".split(),
 }
+JUDGES_EXTRA = {"jiwer", "transformers", "visqol"}
 
 logger = logging.getLogger("lit_bwe")
 
@@ -47,9 +48,11 @@ def main(arguments: list[str] | None = None) -> int:
     except (UserError, OSError) as error:
         logger.error("%s", error)
     except ModuleNotFoundError as error:
-        if str(error.name).partition(".")[0] not in TRAIN_EXTRA:
+        package = str(error.name).partition(".")[0]
+        if package not in TRAIN_EXTRA | JUDGES_EXTRA:
             raise
-        logger.error('this needs %s; in the lit_bwe checkout, run: pip install ".[train]"', error.name)
+        extra = "train" if package in TRAIN_EXTRA else "judges"
+        logger.error('this needs %s; in the lit_bwe checkout, run: pip install ".[%s]"', package, extra)
     except KeyboardInterrupt:
         logger.error("interrupted")
         return 130

@@ -4,18 +4,19 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pesq
 import pystoi
 
 from lit_bwe.audio import NARROW_RATE, WIDE_RATE, from_pcm16, resample, to_pcm16
-from lit_bwe.evaluation import spectra
+from lit_bwe.evaluation import judges, spectra
 
 SHORTEST_SECONDS = 0.25  # anything shorter holds no speech to judge, and would only add noise to a mean
 PESQ_SECONDS = 15  # its C code overruns a table of 50 utterances, which this much speech cannot fill
 STOI_SECONDS = 120  # bounds its memory
+JUDGE_SECONDS = 20
 
 
 @dataclass
@@ -78,6 +79,10 @@ def _level(pair: Pair) -> float:
     return 10 * np.log10(estimate / reference)
 
 
+def _judged(judge: Callable[[np.ndarray, np.ndarray], float | None], pair: Pair) -> float:
+    return _mean([value for piece in pair.pieces(JUDGE_SECONDS) if (value := judge(*piece)) is not None])
+
+
 def _mean(values: list[float] | np.ndarray) -> float:
     return float(np.mean(values)) if len(values) else math.nan
 
@@ -99,17 +104,20 @@ METRICS = {
     "rms_lsd": Metric("RMS-LSD", "min", 1, _rms_lsd),
     "high": Metric("High", "zero", 1, _high),
     "level": Metric("Level", "zero", 1, _level),
+    "visqol": Metric("ViSQOL", "max", 3, partial(_judged, judges.visqol)),
+    "wer": Metric("Word errors", "min", 1, partial(_judged, judges.word_errors)),
 }
+STANDARD = tuple(name for name in METRICS if name not in ("visqol", "wer"))  # scored unless others are named
 
 
 def score(reference: np.ndarray, estimate: np.ndarray, names: Iterable[str] | None = None) -> dict[str, float]:
     """Scores `estimate` as a listener gets it: within full scale and rounded to 16 bits."""
-    scores = dict.fromkeys(METRICS if names is None else names, math.nan)
+    scores = dict.fromkeys(STANDARD if names is None else names, math.nan)
     length = min(len(reference), len(estimate))
     reference, estimate = reference[:length], estimate[:length]
     finite = np.isfinite(reference).all() and np.isfinite(estimate).all()
     if finite and length >= SHORTEST_SECONDS * WIDE_RATE and reference.any():
-        pair = Pair(reference, from_pcm16(to_pcm16(estimate)))
+        pair = Pair(reference.astype(np.float32), from_pcm16(to_pcm16(estimate)))
         with np.errstate(divide="ignore", invalid="ignore"):
             values = {name: float(METRICS[name].measure(pair)) for name in scores}
         scores |= {name: value for name, value in values.items() if math.isfinite(value)}

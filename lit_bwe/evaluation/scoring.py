@@ -16,7 +16,7 @@ import numpy as np
 from lit_bwe import audio, inference
 from lit_bwe.channels import Channel
 from lit_bwe.errors import UserError
-from lit_bwe.evaluation.metrics import METRICS, SHORTEST_SECONDS, score
+from lit_bwe.evaluation.metrics import SHORTEST_SECONDS, STANDARD, score
 from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, Example, ModelFacts, Score
 from lit_bwe.evaluation.speakers import speaker_of
 from lit_bwe.evaluation.workers import scoring_pool
@@ -56,7 +56,7 @@ def evaluate(
     channels: Sequence[Channel],
     models: Sequence[str] = (),
     estimates: Path | None = None,
-    metrics: Sequence[str] = tuple(METRICS),
+    metrics: Sequence[str] = STANDARD,
     workers: int | None = None,
 ) -> Evaluation:
     """Scores plain upsampling and `models` on each file in `data` through each channel.

@@ -13,7 +13,7 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from lit_bwe import audio
 from lit_bwe.errors import UserError, unknown
-from lit_bwe.evaluation.metrics import METRICS
+from lit_bwe.evaluation.metrics import METRICS, STANDARD
 from lit_bwe.evaluation.table import table
 from lit_bwe.files import atomic, safe_name
 from lit_bwe.training.data.batches import Batch
@@ -26,8 +26,8 @@ def direction(monitor: str) -> str:
     name = monitor.removeprefix("val/").partition("/")[0]
     if name.startswith("loss"):
         return "min"
-    if name not in METRICS or METRICS[name].best == "zero" or not monitor.startswith("val/"):
-        ranked = [f"val/{name}" for name, metric in METRICS.items() if metric.best != "zero"]
+    if name not in STANDARD or METRICS[name].best == "zero" or not monitor.startswith("val/"):
+        ranked = [f"val/{name}" for name in STANDARD if METRICS[name].best != "zero"]
         raise unknown("metric to monitor", monitor, [*ranked, "val/loss"])
     return METRICS[name].best
 
