@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from lit_bwe.audio import NARROW_RATE, from_pcm16, to_pcm16
+from lit_bwe.audio import NARROW_RATE, fit_length, from_pcm16, resample, to_pcm16
 from lit_bwe.channels.amr import AMR
 from lit_bwe.channels.base import Channel, random_for
 from lit_bwe.errors import UserError, unknown
 
-STAGE = re.compile(r"(hiss|hum|loss)(\d\d?)?|(8bit)")
-EXAMPLES = ("hiss", "hiss45", "hum", "hum50", "8bit", "loss3")
+STAGE = re.compile(r"(hiss|hum|loss)(\d\d?)?|(8bit|resample)")
+EXAMPLES = ("hiss", "hiss45", "hum", "hum50", "8bit", "resample", "loss3")
 DRAWN_DB = (33, 62)  # below full scale, for a stage with no number
 
 
@@ -38,9 +38,12 @@ class Staged(Channel):
         for name, decibels in self.stages:
             if name == "8bit":
                 narrow = np.clip(np.rint(narrow * 128), -128, 127) / 128
-                continue
-            noise = _hum(len(pcm), random) if name == "hum" else _hiss(len(pcm), random, white=decibels is not None)
-            narrow = narrow + noise * 10 ** (-(random.uniform(*DRAWN_DB) if decibels is None else decibels) / 20)
+            elif name == "resample":  # as a converter does, which empties the last few hundred hertz
+                rate = random.uniform(0.92, 1) * NARROW_RATE
+                narrow = fit_length(resample(resample(narrow, NARROW_RATE, rate), rate, NARROW_RATE), len(pcm))
+            else:
+                noise = _hum(len(pcm), random) if name == "hum" else _hiss(len(pcm), random, decibels is not None)
+                narrow = narrow + noise * 10 ** (-(random.uniform(*DRAWN_DB) if decibels is None else decibels) / 20)
         return to_pcm16(narrow)
 
 

@@ -33,10 +33,10 @@ def envelope_error(estimate: Tensor, target: Tensor) -> Tensor:
     return F.l1_loss(heard, meant)
 
 
-def complex_error(estimate: Tensor, target: Tensor) -> Tensor:
-    """Between two complex spectra, compressed as in `compressed_error` and with their phase."""
+def complex_error(estimate: Tensor, target: Tensor, weights: Tensor) -> Tensor:
+    """Between two complex spectra, compressed as in `compressed_error` and with their phase. Bins have `weights`."""
     heard, meant = (x * (power(x) + 1e-7) ** -0.35 for x in (estimate, target))
-    return power(heard - meant).mean()
+    return (power(heard - meant) * weights).mean() / weights.mean()
 
 
 def tone_error(estimate: Tensor, target: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from lit_bwe.training import losses
 from lit_bwe.training.disturbance import Disturbance
 
 WEIGHTS = {"magnitude": 1.0, "envelope": 1.0, "complex": 0.3, "narrow": 1.3, "wide": 0.5, "tone": 0.05}
-PHASE_BINS = 48  # a codec keeps the phase only below about 1.5 kHz
+PHASE_FADE = (32, 64)  # bins: a codec loses the phase from 1 to 2 kHz, and an abrupt end would leave a step there
 
 
 class Objective(nn.Module):
@@ -31,17 +31,20 @@ class Objective(nn.Module):
         return {"loss": total} | {f"loss_{name}": value for name, value in terms.items()}
 
     def _terms(self, estimate: Tensor, target: Tensor, bandwidth: Tensor) -> dict[str, Tensor]:
-        rms = torch.sqrt((target**2).mean(-1, keepdim=True) + 1e-8)
+        # The louder of the two sets the scale, so that line noise on a silent target cannot swamp a batch.
+        rms = torch.sqrt(torch.stack([target, estimate.detach() / 2]).square().mean(-1, keepdim=True).amax(0) + 1e-8)
         spectra, powers, known = {}, {}, {}
         for size in (128, 512, 1024):
             spectra[size] = [losses.stft(signal / rms, size, size // 2) for signal in (estimate, target)]
             powers[size] = [losses.power(spectrum) for spectrum in spectra[size]]
             inside = torch.fft.rfftfreq(size, 1 / WIDE_RATE, device=rms.device) <= bandwidth[:, None, None]
             known[size] = [power * inside for power in powers[size]]
+        start, end = PHASE_FADE
+        fade = ((end - torch.arange(end, device=rms.device)) / (end - start)).clamp(max=1)
         return {
             "magnitude": 100 * torch.stack([losses.compressed_error(*pair) for pair in known.values()]).mean(),
             "envelope": (losses.envelope_error(*known[128]) + losses.envelope_error(*known[512])) / 2,
-            "complex": 10 * losses.complex_error(*(spectrum[..., :PHASE_BINS] for spectrum in spectra[512])),
+            "complex": 10 * losses.complex_error(spectra[512][0][..., :end], spectra[512][1][..., :end], fade),
             "narrow": self.narrow(*powers[512]).mean(),
             "wide": self.wide(*known[512]).mean(),
             "tone": losses.tone_error(*powers[512]),

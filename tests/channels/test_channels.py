@@ -11,7 +11,7 @@ from lit_bwe.dsp.level import active_level
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.metrics import score
 
-LABELS = [*channels.registered(), "amr-4.75+loss3+hiss+hum+8bit", "telephone+hiss"]
+LABELS = [*channels.registered(), "amr-4.75+loss3+hiss+hum+8bit+resample", "telephone+hiss"]
 FRAME_BYTES = {0: 13, 1: 14, 2: 16, 3: 18, 4: 20, 5: 21, 6: 27, 7: 32, 8: 6, 15: 1}  # RFC 4867, with the header
 
 

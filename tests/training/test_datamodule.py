@@ -38,7 +38,9 @@ def test_a_seed_gives_the_same_batches_with_any_number_of_workers():
     assert not torch.equal(alone[0]["wide"], alone[1]["wide"])
 
 
-@pytest.mark.parametrize("augmentation", [None, Augmentation(*[1] * 7, high_pass=0, downsampler=1)])
+@pytest.mark.parametrize(
+    "augmentation", [None, Augmentation(1, 1, 0, 1, 1, 1, 1, 1, high_pass=0, downsampler=1), Augmentation(no_speech=1)]
+)
 def test_clips_are_aligned_with_their_targets(augmentation):
     (batch,) = batches(1, channels="amr-12.2", clip_seconds=1.5, augmentation=augmentation)
     assert batch["narrow"].shape == (4, 12000) and batch["wide"].shape == (4, 24000)
@@ -105,7 +107,7 @@ def test_an_all_zero_clip_gives_no_nan(root, speech):
     for name in ("train/a", "valid/b"):
         soundfile.write(root / name / "1.wav", np.pad(speech, (0, 1_000_000)), 16000)
     silent = 0
-    for batch in batches(4, root=root, channels=["amr", "telephone"], augmentation=Augmentation(noise=1)):
+    for batch in batches(4, root=root, channels=["amr", "telephone"], augmentation=Augmentation(noise=1, no_speech=0)):
         silent += int((~batch["wide"].any(1)).sum())
         estimate = torch.zeros_like(batch["wide"], requires_grad=True)
         Objective()(estimate, batch["wide"], batch["bandwidth"])["loss"].backward()

@@ -12,6 +12,7 @@ from lit_bwe.dsp import filters
 
 KEYPAD_ROWS, KEYPAD_COLUMNS = (697, 770, 852, 941), (1209, 1336, 1477, 1633)
 PROGRESS_TONES = ((425,), (350, 440), (440, 480), (480, 620), (1100,), (2100,))
+ROOM_GAIN = 0.75  # so that a model in doubt leaves noise quieter, and not louder
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Augmentation:
     Args:
         speed: Played 0.85 to 1.18 times as fast.
         talker_change: Cut over to another recording.
+        no_speech: Room noise or synthetic music in place of speech.
         equaliser: Two peaks or dips of up to 6 dB.
         reverberation: A synthetic room.
         noise: Coloured room noise at 10 to 40 dB SNR.
@@ -33,6 +35,7 @@ class Augmentation:
 
     speed: float = 0.6
     talker_change: float = 0.07
+    no_speech: float = 0.07
     equaliser: float = 0.5
     reverberation: float = 0.08
     noise: float = 0.12
@@ -45,7 +48,17 @@ class Augmentation:
     def draw_speed(self, random: Generator) -> float:
         return float(np.exp(random.uniform(np.log(0.85), np.log(1.18)))) if random.random() < self.speed else 1.0
 
-    def scene(self, wide: np.ndarray, random: Generator) -> np.ndarray:
+    def pair(self, wide: np.ndarray, channel: Channel, random: Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The input at 8 kHz and its target."""
+        if random.random() < self.no_speech:  # through a plain line: with no voice, there is no bass to restore
+            if random.random() < 0.35:
+                return channel.pair(_music(len(wide), random), gain=1)
+            narrow, wide = channel.pair(_room(len(wide), random), gain=1)
+            return narrow, wide * ROOM_GAIN
+        wide = self._scene(wide, random)
+        return self._line(wide, channel, random), wide
+
+    def _scene(self, wide: np.ndarray, random: Generator) -> np.ndarray:
         """What reaches the microphone, and so both the input and the target."""
         changes = (
             (self.equaliser, _equalise),
@@ -61,7 +74,7 @@ class Augmentation:
         gain = min(level / (_rms(wide) + 1e-9), 0.99 / (np.abs(wide).max() + 1e-9), 100)
         return (wide * gain * random.choice([-1, 1])).astype(np.float32)
 
-    def line(self, wide: np.ndarray, channel: Channel, random: Generator) -> np.ndarray:
+    def _line(self, wide: np.ndarray, channel: Channel, random: Generator) -> np.ndarray:
         """What reaches the listener, at 8 kHz."""
         if random.random() < self.high_pass:
             handset = butter(2, random.uniform(150, 320), "highpass", fs=WIDE_RATE)
@@ -93,9 +106,35 @@ def _reverberate(wide: np.ndarray, random: Generator) -> np.ndarray:
 
 
 def _add_noise(wide: np.ndarray, random: Generator) -> np.ndarray:
-    hertz = np.maximum(np.fft.rfftfreq(len(wide), 1 / WIDE_RATE), 60)
-    noise = np.fft.irfft(np.fft.rfft(random.standard_normal(len(wide))) * hertz ** -random.uniform(0, 1), len(wide))
-    return wide + noise * _rms(wide) / _rms(noise) * 10 ** (-random.uniform(10, 40) / 20)
+    return wide + _coloured_noise(len(wide), random) * _rms(wide) * 10 ** (-random.uniform(10, 40) / 20)
+
+
+def _coloured_noise(length: int, random: Generator) -> np.ndarray:
+    hertz = np.maximum(np.fft.rfftfreq(length, 1 / WIDE_RATE), 60)
+    noise = np.fft.irfft(np.fft.rfft(random.standard_normal(length)) * hertz ** -random.uniform(0, 1), length)
+    return noise / _rms(noise)
+
+
+def _room(length: int, random: Generator) -> np.ndarray:
+    return _through_microphone(_equalise(_coloured_noise(length, random), random), random.uniform(-68, -35), random)
+
+
+def _music(length: int, random: Generator) -> np.ndarray:
+    """Overlapping plucked and held notes, in a room."""
+    wide = np.zeros(length)
+    for _ in range(random.integers(4, 10) * (1 + length // WIDE_RATE)):
+        start, pitch = random.integers(length), 110 * 2 ** (random.integers(-5, 40) / 12)
+        seconds = np.arange(min(length - start, WIDE_RATE), dtype=np.float32) / WIDE_RATE
+        partials = np.arange(1, min(10, 7000 // pitch + 1), dtype=np.float32)
+        note = np.sin(np.outer(seconds, 2 * np.pi * pitch * partials)) @ partials ** -random.uniform(0.7, 3)
+        shape = np.minimum(seconds / 0.005, 1) * (1 - seconds) * np.exp(-seconds * random.uniform(0, 12))
+        wide[start : start + len(note)] += note * shape * random.uniform(0.2, 1)
+    return _through_microphone(_reverberate(wide, random), random.uniform(-38, -18), random)
+
+
+def _through_microphone(wide: np.ndarray, decibels: float, random: Generator) -> np.ndarray:
+    wide = lfilter(*butter(2, [random.uniform(50, 600), random.uniform(2500, 7500)], "bandpass", fs=WIDE_RATE), wide)
+    return np.clip(wide * 10 ** (decibels / 20) / (_rms(wide) + 1e-9), -1, 1).astype(np.float32)
 
 
 def _add_tone(wide: np.ndarray, random: Generator) -> np.ndarray:

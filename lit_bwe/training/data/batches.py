@@ -52,9 +52,7 @@ class Clips(Dataset[Batch]):
             cut = random.integers(len(wide))
             wide[cut:] = self._excerpt(channel, lead, random)[cut:]
         limit = bandwidth(wide)
-        if change:
-            wide = change.scene(wide, random)
-        narrow = change.line(wide, channel, random) if change else channel.pair(wide, gain=1)[0]
+        narrow, wide = change.pair(wide, channel, random) if change else channel.pair(wide, gain=1)
         return narrow[lead : lead + self.length], wide[2 * lead : 2 * (lead + self.length)], limit
 
     def _excerpt(self, channel: Channel, lead: int, random: Generator) -> np.ndarray:
