@@ -12,7 +12,7 @@ from lit_bwe.errors import UserError
 
 def main(arguments: list[str]) -> int:
     parser = command_parser("sweep", __doc__)
-    parser.add_argument("sweep", help="a YAML file, or amrconvnet, cqt-abe, wideline, loss-ablation or demo")
+    parser.add_argument("sweep", help="a YAML file, or a shipped sweep such as demo, amrconvnet, cqt-abe or wideline")
     parser.add_argument("--trials", type=int, metavar="N", help="the study's total, counting those it already has")
     parser.add_argument("--workers", type=int, default=1, metavar="N", help="trials at a time here (default: 1)")
     parser.add_argument("--storage", metavar="URL", help="postgresql://USER@HOST/DATABASE (default: SQLite in DIR)")

@@ -10,7 +10,7 @@ from typing import Any
 import optuna
 
 from lit_bwe.errors import UserError, unknown
-from lit_bwe.evaluation.metrics import METRICS
+from lit_bwe.evaluation.metrics import METRICS, STANDARD
 from lit_bwe.files import read_yaml
 from lit_bwe.training.presets import find_config
 from lit_bwe.training.sweep.space import Space, check_keys, fit_key, number
@@ -152,8 +152,8 @@ def parse_objective(given: Any) -> dict[str, str]:
 def best_of(measure: str) -> str:
     """A measure is a cost, or METRIC or METRIC_gain with an optional /CHANNEL."""
     metric = str(measure).partition("/")[0].removesuffix("_gain")
-    if measure not in COSTS and metric not in METRICS:
-        raise unknown("measure", str(measure), [*METRICS, *COSTS])
+    if measure not in COSTS and metric not in STANDARD:
+        raise unknown("measure", str(measure), [*STANDARD, *COSTS])
     return "min" if measure in COSTS else METRICS[metric].best
 
 

@@ -19,10 +19,10 @@ from lightning.pytorch import Callback, Trainer
 from lit_bwe import inference
 from lit_bwe.errors import UserError
 from lit_bwe.files import read_json, read_yaml
+from lit_bwe.reports.sources import RUN_FILE, RUN_FORMAT
 from lit_bwe.training import cli
 from lit_bwe.training.data import module as data_module
 from lit_bwe.training.module import BWEModule
-from lit_bwe.training.run import FORMAT
 from lit_bwe.training.sweep.worker import Event, Job
 
 
@@ -87,7 +87,7 @@ def train(job: Job, pipe: Connection) -> Event:
     finally:
         wandb.finish(exit_code=1)  # if a run is still open, the next trial would join it
         gc.collect()
-    tracked = read_json(job.folder / "run.json", FORMAT)["wandb"]
+    tracked = read_json(job.folder / RUN_FILE, RUN_FORMAT)["wandb"]
     return Event("finished", facts={"config": config_to_repeat(job), "wandb_id": tracked and tracked["id"]})
 
 

@@ -51,6 +51,7 @@ def test_a_file_as_windows_saves_it_with_numbers_as_people_write_them(tmp_path):
         ({"objective": "level"}, "make it a constraint"),
         ({"preset": "amrconvet"}, "did you mean 'amrconvnet'"),
         ({"fit": {"trainer.devices": 4}}, "--workers spreads trials"),
+        ({"objective": "visqol"}, "unknown measure"),
         ({"trails": 3}, "did you mean 'trials'"),
         ({"trials": "many"}, "trials must be a whole number"),
         ({"constraints": {"gmacs": 2}}, "gmacs must be a mapping of min, max"),

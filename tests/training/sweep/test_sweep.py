@@ -57,7 +57,7 @@ def test_each_trial_is_a_run_and_best_yaml_repeats_the_best(demo_study, tmp_path
     assert scores == pytest.approx(study.best.history, abs=0.01)
 
 
-@pytest.mark.parametrize("name", ["amrconvnet", "cqt-abe", "wideline", "loss-ablation"])
+@pytest.mark.parametrize("name", ["amrconvnet", "amrconvnet-short", "cqt-abe", "wideline", "loss-ablation"])
 def test_fit_accepts_what_a_shipped_sweep_draws(name, tmp_path):
     class Built(Exception):
         pass
