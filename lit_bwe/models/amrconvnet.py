@@ -18,6 +18,11 @@ OUTPUT_KERNEL = 9
 class Conv(nn.Conv1d):
     """A centred convolution over (batch, time, channels)."""
 
+    def reset_parameters(self) -> None:
+        """Weights keep a signal's variance. Random biases would come out of the decoder's shuffles as steady tones."""
+        nn.init.kaiming_normal_(self.weight, nonlinearity="linear")
+        nn.init.zeros_(self.get_parameter("bias"))
+
     def forward(self, signal: Tensor) -> Tensor:
         assert self.bias is not None
         return convolve(signal, self.weight, self.bias, self.stride[0])
@@ -32,6 +37,7 @@ class AMRConvNetModel(Model):
         depth: Use only this many layers of `filters` and `kernels`, repeating their last if they are shorter.
         dropout: The share of each layer's outputs that training drops.
         input_scale: The network sees the signal times this, and its correction is divided by it.
+        pre_emphasis: The network sees each sample less this share of the one before, which evens out speech's tilt.
     """
 
     interpolator: Tensor
@@ -43,12 +49,14 @@ class AMRConvNetModel(Model):
         depth: int | None = None,
         dropout: float = 0.5,
         input_scale: float = 1.0,
+        pre_emphasis: float = 0.0,
     ) -> None:
         if depth is not None:
             filters, kernels = ([*sizes, *list(sizes[-1:]) * depth][: max(depth, 0)] for sizes in (filters, kernels))
         _check(filters, kernels, dropout, input_scale)
-        super().__init__(filters=list(filters), kernels=list(kernels), dropout=dropout, input_scale=input_scale)
-        self.dropout, self.input_scale = dropout, input_scale
+        scaling = {"input_scale": input_scale, "pre_emphasis": pre_emphasis}
+        super().__init__(filters=list(filters), kernels=list(kernels), dropout=dropout, **scaling)
+        self.dropout, self.input_scale, self.pre_emphasis = dropout, input_scale, pre_emphasis
         self.encoder = nn.ModuleList(map(Conv, [1, *filters], filters, kernels, [2] * len(filters)))
 
         # A decoder layer makes two samples of each; the last one's `filters[0]` kernels give half as many channels.
@@ -64,12 +72,12 @@ class AMRConvNetModel(Model):
         self.register_buffer("interpolator", (torch.sinc(offsets) * window)[None, None], persistent=False)
         self.stride = 2 ** (len(filters) - 1)
         reach = sum(3 * (kernel // 2 + 1) * 2**level for level, kernel in enumerate(kernels)) + OUTPUT_KERNEL
-        self.context = (reach + INTERPOLATION_TAPS) // 2 + 1
+        self.context = (reach + INTERPOLATION_TAPS) // 2 + 2
 
     def forward(self, narrow: Tensor) -> Tensor:
         length = narrow.shape[1]
         upsampled = self.upsample(F.pad(narrow, (0, (length + self.stride - 1) // self.stride * self.stride - length)))
-        signal = upsampled[..., None] * self.input_scale
+        signal = (upsampled - self.pre_emphasis * F.pad(upsampled, (1, 0))[:, :-1])[..., None] * self.input_scale
         skips = []
         for layer in self.encoder:
             signal = F.leaky_relu(F.dropout(layer(signal), self.dropout, self.training), 0.2)

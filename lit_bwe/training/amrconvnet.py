@@ -9,6 +9,7 @@ from lit_bwe.models.amrconvnet import AMRConvNetModel
 from lit_bwe.training.data.batches import Batch
 from lit_bwe.training.gradient import GradientModule, OptimizerName
 from lit_bwe.training.losses import magnitude_error
+from lit_bwe.training.objective import Objective
 
 
 class AMRConvNet(GradientModule):
@@ -19,6 +20,7 @@ class AMRConvNet(GradientModule):
         stft_weight: λ. The STFT keeps the signal's power, so at 1 the two terms are on the same scale.
         stft_size: The STFT's Hann window in samples. Its hop is a quarter of that.
         stft_exponent: Magnitudes are raised to this first. Below 1, quiet bands count for more.
+        perceptual_weight: The weight of Wideline's objective as a third term, which the paper does not have.
         lr: The learning rate.
         optimizer: Adam, or Muon on the hidden weights with AdamW on the rest.
         warmup_steps: Steps over which the rate rises from zero.
@@ -34,6 +36,7 @@ class AMRConvNet(GradientModule):
         stft_weight: float = 1.0,
         stft_size: int = 512,
         stft_exponent: float = 1.0,
+        perceptual_weight: float = 0.0,
         lr: float = 3e-4,
         optimizer: OptimizerName = "adam",
         warmup_steps: int = 0,
@@ -45,10 +48,14 @@ class AMRConvNet(GradientModule):
         self.save_hyperparameters(logger=False)
         self.time_weight = float(loss != "frequency")
         self.stft_weight = stft_weight * (loss != "time")
-        self.stft_size, self.stft_exponent = stft_size, stft_exponent
+        self.stft_size, self.stft_exponent, self.perceptual_weight = stft_size, stft_exponent, perceptual_weight
+        self.objective = Objective()
 
     def losses(self, estimate: Tensor, batch: Batch) -> dict[str, Tensor]:
-        estimate, target = (signal.float() * self.model.input_scale for signal in (estimate, batch["wide"]))
-        time = F.mse_loss(estimate, target)
-        stft = magnitude_error(estimate, target, self.stft_size, self.stft_exponent)
-        return {"loss": self.time_weight * time + self.stft_weight * stft, "loss_time": time, "loss_stft": stft}
+        heard, meant = (signal.float() * self.model.input_scale for signal in (estimate, batch["wide"]))
+        time, stft = F.mse_loss(heard, meant), magnitude_error(heard, meant, self.stft_size, self.stft_exponent)
+        losses = {"loss": self.time_weight * time + self.stft_weight * stft, "loss_time": time, "loss_stft": stft}
+        if self.perceptual_weight:
+            losses["loss_perceptual"] = self.objective(estimate, batch["wide"], batch["bandwidth"])["loss"]
+            losses["loss"] = losses["loss"] + self.perceptual_weight * losses["loss_perceptual"]
+        return losses
