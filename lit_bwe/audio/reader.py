@@ -104,6 +104,7 @@ class Reader:
 
 def _open(path: Path) -> av.container.InputContainer:
     options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
+    options["max_size"] = "16384"  # WAV packets of 1 kB, the default at 8 kHz, take ten times as long to read
     try:
         with path.open("rb") as file:
             start = file.read(12)

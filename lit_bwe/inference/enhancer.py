@@ -14,7 +14,7 @@ from lit_bwe.inference.network import Network, SteppingNetwork
 
 # The longest blocks. Longer ones waste less on context, but a network that cannot step holds all of one's activations.
 STEPPED_SECONDS, WHOLE_SECONDS = 120, 10
-MOST_THREADS = 8  # on one signal, which keeps memory under 400 MB on any machine
+MOST_THREADS = 6  # on one signal, which keeps memory under 400 MB on any machine
 
 
 @dataclass(frozen=True)

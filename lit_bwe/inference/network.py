@@ -38,6 +38,11 @@ class SteppingNetwork(Network):
     delay: int
     hops_per_step = 127  # small enough for the processor's cache, large enough to hide each operator's overhead
 
+    @property
+    def for_packets(self) -> "SteppingNetwork":
+        """The same network, set up for many short steps."""
+        return self
+
     @abstractmethod
     def fresh_state(self, batch: int) -> State: ...
 

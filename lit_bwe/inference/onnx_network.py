@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,10 @@ KEY = "lit_bwe"  # the metadata entry: JSON with the format, the facts and, for 
 LONGEST = 120 * NARROW_RATE
 
 
-def _open_session(graph: bytes) -> onnxruntime.InferenceSession:
+def _open_session(graph: bytes, plan_memory: bool = False) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # threads take whole blocks, which scales better
+    options.enable_mem_pattern = plan_memory  # a tenth faster on packets, but twice the memory on long chunks
     options.log_severity_level = 4  # failures reach us as exceptions
     # ONNX lets a tensor name a file to read its values from. No file lies under this path.
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
@@ -36,7 +38,7 @@ def onnx_network(path: Path) -> Network:
         lengths = (facts.context, facts.stride - 1, notes.get("delay", 0))
         if not all(isinstance(length, int) and 0 <= length <= LONGEST for length in lengths):
             raise ValueError(lengths)
-        network = OnnxSteps(session, facts, notes["delay"]) if "delay" in notes else OnnxBlocks(session, facts)
+        network = OnnxSteps(graph, session, facts, notes["delay"]) if "delay" in notes else OnnxBlocks(session, facts)
         if network(np.zeros(3, np.float32)).shape != (6,):  # so that a wrong graph fails here, and only once
             raise ValueError("the output is not twice as long as the input")
         return network
@@ -55,10 +57,14 @@ class OnnxBlocks(Network):
 
 
 class OnnxSteps(SteppingNetwork):
-    def __init__(self, session: onnxruntime.InferenceSession, facts: Facts, delay: int) -> None:
-        self.session, self.facts, self.delay = session, facts, delay
+    def __init__(self, graph: bytes, session: onnxruntime.InferenceSession, facts: Facts, delay: int) -> None:
+        self.graph, self.session, self.facts, self.delay = graph, session, facts, delay
         self._shapes = {value.name: value.shape[1:] for value in session.get_inputs()[1:]}
         self._outputs = [value.name for value in session.get_outputs()]
+
+    @cached_property
+    def for_packets(self) -> SteppingNetwork:
+        return OnnxSteps(self.graph, _open_session(self.graph, plan_memory=True), self.facts, self.delay)
 
     def fresh_state(self, batch: int) -> State:
         return {name: np.zeros((batch, *shape), np.float32) for name, shape in self._shapes.items()}

@@ -29,7 +29,7 @@ class Stream:
             raise UserError("this model needs the whole signal and cannot stream; use wideline or wideline-live")
         if channels is not None and channels < 1:
             raise UserError(f"a stream needs at least one channel, not {channels}")
-        self._network = network
+        self._network = network.for_packets
         self._frame_shape = () if channels is None else (channels,)
         self._batch = channels or 1
         self._restart()
