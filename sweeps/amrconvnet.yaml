@@ -6,6 +6,8 @@ constraints:
   gmacs: {max: 2}
 fit:
   trainer.max_steps: 3000
+  data.batches_per_epoch: 500 # a validation, and a chance to prune, after each epoch
+  model.perceptual_weight: 0.0 # the paper's loss alone; the preset's third term gains much faster
 space:
   depth: {low: 3, high: 6}
   model.kernels: {length: depth, low: 5, high: 65, step: 4}

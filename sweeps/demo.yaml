@@ -5,10 +5,10 @@ trials: 3
 fit:
   data.valid_channels: amr-4.75
   data.valid_utterances: 2
-  data.batch_size: 4
   data.batches_per_epoch: 30
   trainer.max_steps: 60
   model.warmup_steps: 5
+  model.perceptual_weight: 0.0
 space:
   depth: {low: 2, high: 3}
   model.kernels: {length: depth, choices: [9, 17]}

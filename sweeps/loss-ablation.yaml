@@ -3,6 +3,7 @@ preset: amrconvnet-small
 objective: pesq_nb
 sampler: grid
 fit:
+  model.perceptual_weight: 0.0 # the paper has no such term
   data.channels: amr-4.75
   data.valid_channels: amr-4.75
 space:

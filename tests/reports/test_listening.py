@@ -14,6 +14,8 @@ from lit_bwe.cli.main import main
 from lit_bwe.dsp.level import active_level
 from lit_bwe.errors import UserError
 from lit_bwe.files import read_csv
+from lit_bwe.models.checkpoint import save_model
+from lit_bwe.models.cqt_abe import CQTABEModel
 from lit_bwe.reports.listening.answers import Pair, comparison_mos, read_sittings, seal
 from lit_bwe.reports.listening.build import equalize
 from lit_bwe.reports.listening.stimuli import choose_speech, compare
@@ -199,3 +201,17 @@ def test_the_page_does_not_replace_another_kind_of_file(tmp_path, capsys):
     (tmp_path / "answers.json").write_text("kept")
     assert main(["listen", "--data", str(DEMO), "--model", "upsample", "-o", str(tmp_path / "answers.json")]) == 1
     assert (tmp_path / "answers.json").read_text() == "kept" and ".html" in capsys.readouterr().err
+
+
+def test_the_cqt_papers_four_comparisons(listening_page, tmp_path):
+    """An unfitted model has next to no high band, so the oracle's gain is plain to see."""
+    save_model(CQTABEModel(components=1), tmp_path / "cqt.ckpt")
+    options = ["--data", str(listening_page.parent / "speech"), "--channel", "telephone", "--utterances", "1"]
+    options += ["--model", str(tmp_path / "cqt.ckpt"), "--oracle-gain", "-o", str(tmp_path / "test.html")]
+    assert main(["listen", *options]) == 0
+    test = embedded(tmp_path / "test.html")
+    comparisons = [tuple(pair[:2]) for pair in json.loads(base64.b64decode(test["key"]))]
+    assert comparisons == [(b, a) for a in ("narrowband", "original") for b in ("cqt", "cqt, oracle gain")]
+    high = [high_band_db(decode(uri)) for uri in test["clips"]]
+    estimated, oracle = (high[pair["system"]] - high[pair["against"]] for pair in test["pairs"][2:])
+    assert estimated < -15 and abs(oracle) < 8

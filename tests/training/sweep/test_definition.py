@@ -36,8 +36,8 @@ def test_labels_set_several_keys_and_lists_can_be_choices():
 
 
 def test_a_file_as_windows_saves_it_with_numbers_as_people_write_them(tmp_path):
-    text = "preset: wideline\r\nobjective: [lsd, gmacs]\r\ntrials: 2\r\nspace:\r\n  model.lr: {low: 1e-4, high: 1, log: true}\r\n"
-    (tmp_path / "s.yaml").write_text(text, encoding="utf-8-sig", newline="")
+    text = "preset: wideline\nobjective: [lsd, gmacs]\ntrials: 2\nspace:\n  model.lr: {low: 1e-4, high: 1}\n"
+    (tmp_path / "s.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
     sweep = load_sweep(str(tmp_path / "s.yaml"))
     assert sweep.space.dimensions["model.lr"].low == 0.0001
     assert (sweep.objective, sweep.pruner_name) == ({"lsd": "min", "gmacs": "min"}, "none")

@@ -29,6 +29,7 @@ TINY = {
     "data.batches_per_epoch": 2,
     "model.kernels": [5],
     "model.warmup_steps": 0,
+    "model.perceptual_weight": 0,
     "trainer.max_steps": 4,
 }
 
