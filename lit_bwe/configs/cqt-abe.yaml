@@ -6,6 +6,6 @@ data:
   clip_seconds: null
   valid_utterances: 24
 trainer:
-  max_epochs: 21
+  max_epochs: 16
 run:
   name: cqt-abe
