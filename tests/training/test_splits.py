@@ -62,6 +62,11 @@ def test_a_ready_test_folder_is_never_split_by_utterance():
     assert speakers(splits) == [{"a"}] * 3
 
 
+def test_a_validation_speaker_leaves_the_utterance_split_its_test_set():
+    splits = split(corpus([*(f"train/a/{n}.wav" for n in range(10)), "valid/b/1.wav"]), True, valid_speakers=["b"])
+    assert speakers(splits) == [{"a"}, {"b"}, {"a"}]
+
+
 def test_one_speaker_is_split_by_utterance_with_a_notice():
     splits = split(corpus(f"{n}.wav" for n in range(10)))
     assert (len(splits.train), len(splits.valid), len(splits.test)) == (8, 1, 1) and "by utterance" in splits.notices[0]

@@ -49,7 +49,7 @@ def split(
     splits.test = [each for each in named if each.speaker in test_speakers] or splits.test
 
     missing = [name for name in ("valid", "test") if not getattr(splits, name)]
-    if ready and splits.valid:
+    if ready and splits.valid and not by_utterance:
         missing = []  # ready folders need no test split
     if missing and not by_utterance and len(_speakers(splits.train)) <= len(missing):
         by_utterance = True
