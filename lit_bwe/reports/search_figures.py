@@ -23,7 +23,7 @@ def study_view(study: Study) -> dict[str, Any]:
     front = study.front(None if len(study.objective) > 1 else cost)
     return {
         "study": study,
-        "counts": Counter(trial.outcome for trial in study.trials),
+        "counts": Counter(trial.outcome for trial in study.ranked()),
         "front": {trial.number for trial in front},
         "measures": list(dict.fromkeys([*study.objective, "gmacs"])),
         "settings": list(dict.fromkeys(name for trial in study.trials for name in trial.settings)),

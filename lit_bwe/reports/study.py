@@ -111,4 +111,6 @@ class Study:
 def format_setting(value: Any) -> str:
     if isinstance(value, list):
         return f"[{','.join(map(format_setting, value))}]"
+    if value is None:
+        return "null"
     return f"{value:.3g}" if isinstance(value, float) else str(value)

@@ -59,7 +59,8 @@ def input_score(run: Run, key: str) -> float | None:
 
 
 def differing_settings(runs: Sequence[Run]) -> dict[str, list[Any]]:
-    """Each setting's value in every run, where they are not all the same. A run without it has an empty text."""
+    """Each run's value of the settings that differ, the most varied first. A run without one has an empty text."""
     keys = dict.fromkeys(key for run in runs for key in run.settings)
     table = {key: [run.settings.get(key, "") for run in runs] for key in keys}
-    return {key: values for key, values in table.items() if any(value != values[0] for value in values)}
+    variety = {key: len(set(map(repr, values))) for key, values in table.items()}
+    return {key: table[key] for key in sorted(table, key=lambda key: -variety[key]) if variety[key] > 1}
