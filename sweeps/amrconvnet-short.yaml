@@ -1,4 +1,4 @@
-# The paper's four axes in ten minutes on one core, with the small preset's faster recipe.
+# The paper's four axes in about a quarter of an hour on one core, with the small preset's faster recipe.
 preset: amrconvnet-small
 objective: pesq_nb
 trials: 12
