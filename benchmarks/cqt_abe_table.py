@@ -47,6 +47,9 @@ def measure(model: CQTABEModel, utterance: Utterance) -> dict[object, float]:
 
     values = {name: score(wide, output, ["rms_lsd"])["rms_lsd"] for name, output in outputs.items()}
     values["High of the practical system"] = score(wide, outputs["estimated", "estimated"], ["high"])["high"]
+    smoothed = model.resynthesise(model.smooth(analysis), None, "estimated", "estimated")[0].numpy()
+    scores = score(wide, smoothed, ["rms_lsd", "high"])
+    values |= {"Practical system with smoothing": scores["rms_lsd"], "High with smoothing": scores["high"]}
     for reading, settings in READINGS.items():
         with patch.multiple(spectra, **settings):
             for title, kind in (("Practical system", "estimated"), ("Both oracles", "oracle")):

@@ -36,6 +36,7 @@ class CQTABEModel(Model):
     Args:
         components: The number of full-covariance Gaussians.
         bins_per_octave: The transform's resolution. With fewer bins there are more frames a second.
+        smoothing: Seconds over which the estimated log magnitudes are averaged. The paper's system has 0.
     """
 
     centre: Tensor
@@ -46,16 +47,19 @@ class CQTABEModel(Model):
     gain_polynomial: Tensor
     gain_range: Tensor
 
-    def __init__(self, components: int = 512, bins_per_octave: int = 48) -> None:
-        super().__init__(components=components, bins_per_octave=bins_per_octave)
+    def __init__(self, components: int = 512, bins_per_octave: int = 48, smoothing: float = 0.036) -> None:
+        super().__init__(components=components, bins_per_octave=bins_per_octave, smoothing=smoothing)
         if not 1 <= components <= 4096 or not 6 <= bins_per_octave <= 96:
             raise UserError("CQT-ABE takes 1 to 4096 components and 6 to 96 bins per octave")
+        if not 0 <= smoothing <= 1:
+            raise UserError(f"CQT-ABE's smoothing is in seconds, from 0 to 1, not {smoothing}")
         self.transform = ConstantQ(WIDE_RATE, bins_per_octave)
         bins, hop = len(self.transform.frequencies), self.transform.hop
         self.low_bins = bisect(self.transform.frequencies, SPLIT_HZ)
         self.level_frames = round(LEVEL_SECONDS * WIDE_RATE / hop)
+        self.smoothing_frames = int(smoothing * WIDE_RATE / hop / 2)  # to each side
         self.stride = hop // 2
-        self.context = (self.transform.reach + self.level_frames * hop) // 2
+        self.context = (self.transform.reach + (self.level_frames + self.smoothing_frames) * hop) // 2
 
         self.register_buffer("centre", torch.full((bins,), math.log(FLOOR)))
         self.register_buffer("spread", torch.ones(bins))
@@ -90,12 +94,18 @@ class CQTABEModel(Model):
         self, narrow: Tensor, reference: Tensor | None = None, gain: Gain = "estimated", phase: Phase = "estimated"
     ) -> Tensor:
         """`forward` under any of the paper's conditions. The oracles need the (batch, 2 * n) `reference`."""
-        return self.resynthesise(self.analyse(narrow), reference, gain, phase)
+        return self.resynthesise(self.smooth(self.analyse(narrow)), reference, gain, phase)
 
     def analyse(self, narrow: Tensor) -> Analysis:
         coefficients, level, low = self._low_band(narrow)
         high = self.estimate(low.mT.flatten(0, 1)).unflatten(0, (len(narrow), -1)).mT
         return Analysis(coefficients, level, high.exp())
+
+    def smooth(self, analysis: Analysis) -> Analysis:
+        """Each frame is estimated alone, so the estimate jumps whenever another component takes over."""
+        side = self.smoothing_frames
+        mean = F.avg_pool1d(analysis.high.log(), 2 * side + 1, 1, side, count_include_pad=False)
+        return analysis._replace(high=mean.exp())
 
     def resynthesise(self, analysis: Analysis, reference: Tensor | None, gain: Gain, phase: Phase) -> Tensor:
         coefficients, level, high = analysis

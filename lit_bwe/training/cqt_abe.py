@@ -26,14 +26,17 @@ class CQTABE(BWEModule):
         components: The number of full-covariance Gaussians.
         bins_per_octave: The transform's resolution. With fewer bins there are more frames a second.
         regularisation: Added to the diagonal of every covariance. The features have unit variance.
+        smoothing: Seconds over which the estimated log magnitudes are averaged. The paper's system has 0.
     """
 
     model: CQTABEModel
     seeded: Tensor
     monitor = "val/rms_lsd"
 
-    def __init__(self, components: int = 512, bins_per_octave: int = 48, regularisation: float = 0.5) -> None:
-        super().__init__(CQTABEModel(components, bins_per_octave))
+    def __init__(
+        self, components: int = 512, bins_per_octave: int = 48, regularisation: float = 0.5, smoothing: float = 0.036
+    ) -> None:
+        super().__init__(CQTABEModel(components, bins_per_octave, smoothing))
         if not regularisation >= 0:
             raise UserError(f"model.regularisation must be zero or more, not {regularisation}")
         self.save_hyperparameters(logger=False)

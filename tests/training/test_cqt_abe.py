@@ -120,6 +120,7 @@ def test_the_sample_is_bounded_and_does_not_depend_on_order():
     [
         ("--model.components 0", "1 to 4096 components"),
         ("--model.regularisation -1", "zero or more"),
+        ("--model.smoothing 36", "in seconds"),
         ("--trainer.max_steps 2", "whole epochs"),
         ("--model.components 4096 --model.bins_per_octave 6 --data.root {short}", "cannot fit 4096"),
     ],
@@ -144,6 +145,13 @@ def test_the_high_band_is_restored_and_the_oracles_do_better(model, pair):
     assert abs(distance(wide, model(narrow), "high")) < min(2, abs(plain))
     with pytest.raises(UserError, match="needs the wideband reference"):
         model.extend(narrow, gain="oracle")
+
+
+def test_smoothing_steadies_the_estimate_and_zero_gives_the_papers_system(model, pair):
+    plain, analysis = CQTABEModel(4, smoothing=0), model.analyse(pair[0])
+    plain.load_state_dict(model.state_dict())
+    torch.testing.assert_close(plain(pair[0]), model.resynthesise(analysis, None, "estimated", "estimated"))
+    assert model.smooth(analysis).high.log().diff().std() < 0.7 * analysis.high.log().diff().std()
 
 
 def test_the_low_band_passes_unchanged(model, pair):
