@@ -11,11 +11,12 @@ DEMO = Path(lit_bwe.__file__).parent / "assets" / "demo"
 
 @pytest.fixture(scope="session", autouse=True)
 def private_environment(tmp_path_factory):
-    """No test sees the developer's W&B login or writes to their caches."""
+    """No test sees the developer's W&B login or writes to their caches, except to fetch the recogniser once."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("WANDB_")]:
             patch.delenv(name)
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface")))
         for name in ("XDG_CACHE_HOME", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
             patch.setenv(name, str(home / name))
         patch.setenv("NETRC", str(home / "netrc"))

@@ -3,23 +3,17 @@ model:
   class_path: lit_bwe.Wideline
 data:
   channels:
-    amr-4.75: 13
-    amr: 24
-    amr-dtx: 7
-    amr-4.75+loss4: 7
-    amr+loss4: 7
-    amr+resample: 6
-    amr+hiss: 10
-    amr+hum+hiss: 2
-    clean: 9
-    clean+hiss: 3
-    clean+hiss+8bit: 2
-    g711-ulaw: 2.5
-    g711-ulaw+hiss: 2
-    gsm: 2.5
-    mp3: 1
-    opus: 1
-    g721: 1
+    # 77% AMR: three in ten at 4.75 kbit/s, and 15% with DTX.
+    amr-4.75: 13.1
+    amr: 52.35
+    amr-4.75-dtx: 2.31
+    amr-dtx: 9.24
+    clean: 10
+    g711-ulaw: 5
+    gsm: 3.5
+    mp3: 1.5
+    opus: 1.5
+    g721: 1.5
   valid_channels: [amr-4.75, amr-12.2, clean]
   clip_seconds: 3.0
   batch_size: 32

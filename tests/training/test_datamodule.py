@@ -107,7 +107,7 @@ def test_an_all_zero_clip_gives_no_nan(root, speech):
     for name in ("train/a", "valid/b"):
         soundfile.write(root / name / "1.wav", np.pad(speech, (0, 1_000_000)), 16000)
     silent = 0
-    for batch in batches(4, root=root, channels=["amr", "telephone"], augmentation=Augmentation(noise=1, no_speech=0)):
+    for batch in batches(4, root=root, channels=["amr", "telephone"], augmentation=Augmentation(noise=1)):
         silent += int((~batch["wide"].any(1)).sum())
         estimate = torch.zeros_like(batch["wide"], requires_grad=True)
         Objective()(estimate, batch["wide"], batch["bandwidth"])["loss"].backward()

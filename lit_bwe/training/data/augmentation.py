@@ -35,7 +35,7 @@ class Augmentation:
 
     speed: float = 0.6
     talker_change: float = 0.07
-    no_speech: float = 0.07
+    no_speech: float = 0.0
     equaliser: float = 0.5
     reverberation: float = 0.08
     noise: float = 0.12
