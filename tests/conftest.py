@@ -8,6 +8,8 @@ from lit_bwe import audio
 
 DEMO = Path(lit_bwe.__file__).parent / "assets" / "demo"
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side, and torch's threads stall on busy cores
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_environment(tmp_path_factory):

@@ -124,8 +124,8 @@ def _music(length: int, random: Generator) -> np.ndarray:
     wide = np.zeros(length)
     for _ in range(random.integers(4, 10) * (1 + length // WIDE_RATE)):
         start, pitch = random.integers(length), 110 * 2 ** (random.integers(-5, 40) / 12)
-        seconds = np.arange(min(length - start, WIDE_RATE), dtype=np.float32) / WIDE_RATE
-        partials = np.arange(1, min(10, 7000 // pitch + 1), dtype=np.float32)
+        seconds = np.arange(min(length - int(start), WIDE_RATE), dtype=np.float32) / WIDE_RATE
+        partials = np.arange(1, min(10, int(7000 / pitch) + 1), dtype=np.float32)
         note = np.sin(np.outer(seconds, 2 * np.pi * pitch * partials)) @ partials ** -random.uniform(0.7, 3)
         shape = np.minimum(seconds / 0.005, 1) * (1 - seconds) * np.exp(-seconds * random.uniform(0, 12))
         wide[start : start + len(note)] += note * shape * random.uniform(0.2, 1)
