@@ -21,7 +21,7 @@ from lit_bwe.errors import UserError
 from lit_bwe.models.checkpoint import read_checkpoint
 from lit_bwe.training.callbacks import AtomicCheckpoints, Interrupted, StepBar
 from lit_bwe.training.data.module import SpeechDataModule
-from lit_bwe.training.module import BWEModule
+from lit_bwe.training.module import BWEModule, Pretrained
 from lit_bwe.training.presets import config_layers
 from lit_bwe.training.run import Run, RunOptions
 from lit_bwe.training.tracking import WandbOptions
@@ -31,7 +31,7 @@ SECTIONS = ("seed_everything", "model", "data", "trainer", "run", "wandb")
 # Lightning's advice that does not apply here.
 NOISE = (
     "LightningCLI's args parameter|.*does not have many workers|.*isinstance.treespec, LeafSpec|Checkpoint directory "
-    "|You're resuming from a checkpoint that ended before|The number of training batches"
+    "|You're resuming from a checkpoint that ended before|The number of training batches|Grad strides do not"
 )
 PARSER_DETAIL = (
     r"(- )?Does not validate against any of the Union subtypes Subtypes: \[.*?\] Errors: - "
@@ -77,6 +77,9 @@ class CLI(LightningCLI):
         if self.check:
             self.check(self.model)
         given = self.config_init[self.command]
+        scored = self.model.hparams.source if isinstance(self.model, Pretrained) else given.ckpt_path
+        if scored and self.command != "fit":
+            self.datamodule.trained_on = read_checkpoint(scored).get(SpeechDataModule.__name__, {})
         resume = Path(given.ckpt_path) if self.command == "fit" and given.ckpt_path else None
         self.run = Run(self.model, given.run, given.wandb, self._resolved_config(), resume)
         callbacks = [*_listed(given.trainer.callbacks), *self.extra_callbacks, *self.run.callbacks]
@@ -109,7 +112,13 @@ class CLI(LightningCLI):
             super()._run_subcommand(subcommand)
             failed = False
         except Interrupted as stop:
-            resume = ["fit", "--config", str(self.run.folder / "config.yaml"), "--ckpt_path", str(stop.checkpoint)]
+            resume = [
+                "fit",
+                "--config",
+                str(stop.checkpoint.parents[1] / "config.yaml"),
+                "--ckpt_path",
+                str(stop.checkpoint),
+            ]
             raise UserError(f"{stop}; to resume: lightning {shlex.join(resume)}") from None
         finally:
             self.run.finish(failed)

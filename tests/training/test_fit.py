@@ -154,6 +154,13 @@ def test_a_mistake_gets_one_line_and_changes_nothing(finished, tmp_path, capsys,
     assert not list(tmp_path.glob("runs/*"))
 
 
+def test_a_checkpoint_is_tested_on_what_its_own_split_held_out():
+    trained = run([*TINY, *UNTRACKED, "--trainer.max_steps", "1", "--data.test_speakers", "[synthetic-john]"])
+    options = ["--ckpt_path", str(trained / "checkpoints/last.ckpt"), "--data.test_channels", "clean"]
+    tested = Evaluation.load(run(["test", *options, *QUICK, *UNTRACKED]) / "test")
+    assert {score.speaker for score in tested.scores} == {"synthetic-john"}
+
+
 def test_an_override_replaces_the_presets_channel_mix(capsys):
     with pytest.raises(SystemExit):
         run(["fit", "--config", "wideline-live", "--data.channels", "{gsm: 1}", "--print_config"])

@@ -82,7 +82,8 @@ def with_oracle_gain(source: str) -> System | None:
 
     def extend(utterance: Utterance) -> np.ndarray:
         signals = utterance.narrow, audio.fit_length(utterance.reference, 2 * len(utterance.narrow))
-        return model.extend(*(torch.from_numpy(signal)[None] for signal in signals), gain="oracle")[0].numpy()
+        narrow, reference = (torch.from_numpy(signal)[None] for signal in signals)
+        return model.extend(narrow, reference, gain="oracle")[0].numpy()
 
     return extend
 

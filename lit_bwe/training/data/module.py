@@ -93,8 +93,10 @@ class SpeechDataModule(LightningDataModule):
         self.channels = _weighted(channels)
         self.valid_channels = list(_weighted(valid_channels) if valid_channels else self.channels)
         self.test_channels = list(_weighted(test_channels) if test_channels else self.valid_channels)
-        self.by_utterance = split == "utterance"
-        self.speaker_lists = [list(map(str, names or [])) for names in (speakers, valid_speakers, test_speakers)]
+        lists = {"speakers": speakers, "valid_speakers": valid_speakers, "test_speakers": test_speakers}
+        self.split_options: dict[str, Any] = {key: list(map(str, names or [])) for key, names in lists.items()}
+        self.split_options["by_utterance"] = split == "utterance"
+        self.trained_on: dict[str, Any] = {}  # the `state_dict` in a checkpoint that is to be scored
         self.clip_seconds, self.batch_size, self.batches_per_epoch = clip_seconds, batch_size, batches_per_epoch
         self.valid_utterances, self.speaker_exponent, self.emphasis = valid_utterances, speaker_exponent, emphasis or {}
         self.augmentation = augmentation
@@ -108,7 +110,11 @@ class SpeechDataModule(LightningDataModule):
         if not corpus:
             raise UserError(f"{self.root} holds no usable wideband speech: {problems[0]}")
         corpus = [each for each in corpus if Path(each.name).stem.endswith(self.stem_ending)]
-        splits = split(corpus, self.by_utterance, *self.speaker_lists)
+        self._corpus = _fingerprint(corpus)
+        # Any other split of the corpus that a model was trained on would test it on its training speech.
+        if self.trained_on.get("corpus") == self._corpus and not any(self.split_options.values()):
+            self.split_options = self.trained_on["split"]
+        splits = split(corpus, **self.split_options)
         splits.notices += [f"{problem}; it is left out" for problem in problems]
         return splits
 
@@ -155,8 +161,8 @@ class SpeechDataModule(LightningDataModule):
         return batch
 
     def state_dict(self) -> dict[str, Any]:
-        names = repr([utterance.name for utterance in self.splits.train])
-        return {"turn": self.turn, "seed": self.seed, "training_set": hashlib.sha256(names.encode()).hexdigest()}
+        data = {"training_set": _fingerprint(self.splits.train), "corpus": self._corpus, "split": self.split_options}
+        return {"turn": self.turn, "seed": self.seed, **data}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         if self.trainer and self.trainer.state.fn != "fit":
@@ -203,6 +209,10 @@ def _weighted(channels: str | list[str] | dict[str, float]) -> dict[Channel, flo
         for member in members:
             weights[member] = weights.get(member, 0) + weight / len(members)
     return {channel: weight for channel, weight in weights.items() if weight}
+
+
+def _fingerprint(utterances: list[Utterance]) -> str:
+    return hashlib.sha256(repr([utterance.name for utterance in utterances]).encode()).hexdigest()
 
 
 def _describe(utterances: list[Utterance]) -> str:
