@@ -77,7 +77,7 @@ class CLI(LightningCLI):
         if self.check:
             self.check(self.model)
         given = self.config_init[self.command]
-        scored = self.model.hparams.source if isinstance(self.model, Pretrained) else given.ckpt_path
+        scored = self.model.hparams["source"] if isinstance(self.model, Pretrained) else given.ckpt_path
         if scored and self.command != "fit":
             self.datamodule.trained_on = read_checkpoint(scored).get(SpeechDataModule.__name__, {})
         resume = Path(given.ckpt_path) if self.command == "fit" and given.ckpt_path else None
