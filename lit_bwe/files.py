@@ -11,6 +11,7 @@ from typing import Any
 
 from lit_bwe.errors import UserError
 
+ASSETS = Path(__file__).parent / "assets"
 # A spreadsheet runs a cell that starts like this. The quote is here so that the escape can be undone.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 

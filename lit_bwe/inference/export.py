@@ -14,8 +14,7 @@ from torch import Tensor, nn
 
 from lit_bwe.audio import NARROW_RATE, from_pcm16, read_mono, to_pcm16
 from lit_bwe.errors import UserError
-from lit_bwe.files import atomic
-from lit_bwe.inference.loading import ASSETS
+from lit_bwe.files import ASSETS, atomic
 from lit_bwe.inference.onnx_network import FORMAT, KEY, onnx_network
 from lit_bwe.inference.torch_network import evaluating, facts_of
 from lit_bwe.models.base import Model

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lit_bwe.errors import UserError, unknown
+from lit_bwe.files import ASSETS
 from lit_bwe.inference.enhancer import Enhancer
 from lit_bwe.inference.network import Network, Upsample
 from lit_bwe.inference.onnx_network import onnx_network
@@ -13,7 +14,6 @@ from lit_bwe.progress import cores
 if TYPE_CHECKING:
     from lit_bwe.models.base import Model
 
-ASSETS = Path(__file__).parents[1] / "assets"
 DEFAULT_MODEL = "wideline"
 
 

@@ -9,14 +9,13 @@ from typing import Any
 import torch
 
 from lit_bwe.errors import UserError, unknown
-from lit_bwe.files import atomic
+from lit_bwe.files import ASSETS, atomic
 from lit_bwe.models.base import Model
 from lit_bwe.models.registry import model_class, model_name
 
 FORMAT = 1
 KEY = "lit_bwe"
 PREFIX = "model."  # where a LightningModule keeps its model
-ASSETS = Path(__file__).parents[1] / "assets"
 
 
 def describe(model: Model) -> dict[str, Any]:
@@ -45,6 +44,11 @@ def read_checkpoint(source: str | Path) -> dict[str, Any]:
     return checkpoint
 
 
+def model_weights(checkpoint: dict[str, Any]) -> dict[str, torch.Tensor]:
+    entries = checkpoint["state_dict"].items()
+    return {key.removeprefix(PREFIX): value for key, value in entries if key.startswith(PREFIX)}
+
+
 def load_model(source: str | Path) -> Model:
     checkpoint = read_checkpoint(source)
     name = checkpoint[KEY].get("model")
@@ -53,8 +57,7 @@ def load_model(source: str | Path) -> Model:
     kind = model_class(name)
     try:
         model = kind(**checkpoint[KEY]["arguments"])
-        weights = checkpoint["state_dict"].items()
-        model.load_state_dict({key.removeprefix(PREFIX): value for key, value in weights if key.startswith(PREFIX)})
+        model.load_state_dict(model_weights(checkpoint))
     except (KeyError, TypeError, ValueError, RuntimeError, AttributeError) as error:
         raise UserError(f"{source} is damaged: its weights and arguments do not make a {name} model") from error
     return model.eval()

@@ -31,3 +31,8 @@ def model_name(model: Model) -> str | None:
     kind = type(model)
     names = (name for name, entry in registered().items() if entry.attr == kind.__name__ and entry.load() is kind)
     return next(names, None)
+
+
+def model_label(model: Model) -> str:
+    """What runs and tables call a model, registered or not."""
+    return model_name(model) or type(model).__name__

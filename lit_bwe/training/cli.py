@@ -153,13 +153,12 @@ def _prepared(arguments: list[str]) -> list[str]:
     parser.add_argument("--ckpt_path")
     known, rest = parser.parse_known_args(arguments[1:])
     first = [f"--config={json.dumps(layer, default=str)}" for name in known.config for layer in config_layers(name)]
-    if known.ckpt_path:
-        rest.append(f"--ckpt_path={known.ckpt_path}")
     if not first and not any(re.match("--model|--help|-h$|--print_config", argument) for argument in rest):
         if arguments[0] == "fit" or not known.ckpt_path:
             raise UserError("name a preset or a file with --config, such as --config amrconvnet-small")
         first = ["--model=lit_bwe.Pretrained", f"--model.source={known.ckpt_path}"]
-        rest.pop()
+    elif known.ckpt_path:
+        rest.append(f"--ckpt_path={known.ckpt_path}")
     return [arguments[0], *first, *rest]
 
 

@@ -77,10 +77,7 @@ class BWEModule(LightningModule):
         checkpoint[checkpoints.KEY] = checkpoints.describe(self.model)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        weights = checkpoint["state_dict"].items()
-        prefix = checkpoints.PREFIX
-        saved = {key.removeprefix(prefix): value for key, value in weights if key.startswith(prefix)}
-        self.check_shapes(saved, checkpoint[checkpoints.KEY])
+        self.check_shapes(checkpoints.model_weights(checkpoint), checkpoint[checkpoints.KEY])
 
     def check_shapes(self, weights: dict[str, Tensor], description: dict[str, Any]) -> None:
         theirs, ours = (

@@ -19,7 +19,7 @@ from lightning.pytorch.utilities import rank_zero_only
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.metrics import METRICS
 from lit_bwe.files import atomic, read_json, safe_name, write_json
-from lit_bwe.models.registry import model_name
+from lit_bwe.models.registry import model_label
 from lit_bwe.reports.sources import RUN_FILE, RUN_FORMAT
 from lit_bwe.training.callbacks import KeepBest, KeepLast, SaveResults, direction
 from lit_bwe.training.tracking import LogExamples, MetricsFile, WandbOptions, wandb_mode
@@ -58,7 +58,7 @@ class Run(Callback):
         resume: Path | None = None,
     ) -> None:
         options, self.wandb, self.config = options or RunOptions(), wandb or WandbOptions(), config or {}
-        self.model = model_name(module.model) or type(module.model).__name__
+        self.model = model_label(module.model)
         self.monitor = options.monitor or module.monitor
         mode = direction(self.monitor)
         self.folder = _choose_folder(options.dir, options.name or self.model, resume)

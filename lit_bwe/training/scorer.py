@@ -17,7 +17,7 @@ from lit_bwe.evaluation.scoring import EXAMPLE_LENGTH
 from lit_bwe.evaluation.statistics import mean
 from lit_bwe.evaluation.workers import scoring_pool
 from lit_bwe.models.base import Model
-from lit_bwe.models.registry import model_name
+from lit_bwe.models.registry import model_label
 from lit_bwe.training.data.batches import Batch
 
 MOST_PENDING = 64
@@ -41,7 +41,7 @@ class Scorer:
     """One pass over a split: `add` each batch, then `finish`."""
 
     def __init__(self, model: Model, workers: int) -> None:
-        self.label = model_name(model) or type(model).__name__
+        self.label = model_label(model)
         self.enhancer, self.upsample = inference.from_model(model), inference.load(BASELINE)
         self.pool = scoring_pool(workers)
         self.rows: list[Row] = []
@@ -77,14 +77,11 @@ class Scorer:
                 _input_scores[row.digest] = row.input.result()
             for label, values in ((BASELINE, _input_scores[row.digest]), (self.label, row.output.result())):
                 scores.append((row.place, Score(label, seconds=row.seconds, values=values, **row.batch)))
-        self.close()
+        self.pool.shutdown()
         speed = sum(row.seconds for row in self.rows) / self.busy if on_cpu and self.busy else None
         facts = ModelFacts(self.label, self.enhancer.parameters, self.enhancer.macs_per_second, speed)
         models = {BASELINE: ModelFacts(BASELINE, 0, 0), self.label: facts}
         return Evaluation(data, models, gathered(scores), gathered(self.examples))
-
-    def close(self) -> None:
-        self.pool.shutdown(cancel_futures=True)
 
 
 def gathered(placed: list[tuple[int, Item]]) -> list[Item]:
@@ -99,12 +96,13 @@ def gathered(placed: list[tuple[int, Item]]) -> list[Item]:
 def curves(evaluation: Evaluation, stage: str) -> dict[str, float]:
     """The values to log: `val/pesq_nb/amr-4.75`, its mean over channels `val/pesq_nb`, and `val_input/...`."""
     values: dict[str, float] = {}
+    groups = evaluation.groups()
     for name in evaluation.metrics:
         for model in evaluation.models:
             key = f"{stage}_input/{name}" if model == BASELINE else f"{stage}/{name}"
             means = {
                 f"{key}/{channel}": mean(score.values[name] for score in scores)
-                for (channel, label), scores in evaluation.groups().items()
+                for (channel, label), scores in groups.items()
                 if label == model
             }
             values |= {key: float(np.mean(list(means.values()))), **means}

@@ -112,7 +112,7 @@ def choose_speech(folder: Path, count: int, seed: int) -> dict[Path, np.ndarray]
         except UserError as error:
             logger.warning("%s; it is left out", error)
             continue
-        if SECONDS[0] <= len(wide) / audio.WIDE_RATE <= SECONDS[1] and wide.any():
+        if SECONDS[0] <= len(wide) / audio.WIDE_RATE <= SECONDS[1]:
             chosen[stem_below(path, folder)] = wide
         if len(chosen) == count:
             return chosen

@@ -17,6 +17,7 @@ from lit_bwe.audio import NARROW_RATE
 from lit_bwe.channels import Channel, expand
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.scoring import EXAMPLES, spread
+from lit_bwe.files import ASSETS
 from lit_bwe.progress import cores
 from lit_bwe.training.data import sources
 from lit_bwe.training.data.augmentation import Augmentation
@@ -26,7 +27,7 @@ from lit_bwe.training.data.splits import Splits, split
 
 logger = logging.getLogger(__name__)
 
-DEMO = Path(__file__).parents[2] / "assets" / "demo"
+DEMO = ASSETS / "demo"
 VALID_SECONDS = 20
 
 

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from lit_bwe.errors import UserError, unknown
 from lit_bwe.training.data.corpus import Utterance
 
-READY_FOLDER = re.compile(r"(?:(?P<train>train(?:ing)?)|(?P<valid>val|valid|validation|dev)|(?P<test>test))([-_].*)?/")
+READY_FOLDER = re.compile(r"(?:(?P<train>train(?:ing)?)|(?P<valid>val|valid|validation|dev)|(?P<test>test))([-_].*)?")
 HELD_OUT = 0.1
 
 
@@ -76,7 +76,7 @@ def _from_folders(corpus: list[Utterance]) -> Splits:
 
 def _ready_split(utterance: Utterance) -> str | None:
     for folder in utterance.name.lower().split("/")[:-1]:
-        if match := READY_FOLDER.fullmatch(f"{folder}/"):
+        if match := READY_FOLDER.fullmatch(folder):
             return next(name for name, text in match.groupdict().items() if text)
     return None
 
