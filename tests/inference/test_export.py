@@ -9,9 +9,9 @@ import torch
 import lit_bwe
 from lit_bwe.cli.main import main
 from lit_bwe.errors import UserError
+from lit_bwe.files import ASSETS
 from lit_bwe.inference import from_model
 from lit_bwe.inference.export import agreement, export
-from lit_bwe.inference.loading import ASSETS
 from lit_bwe.inference.torch_network import facts_of
 from lit_bwe.models.amrconvnet import AMRConvNetModel
 from lit_bwe.models.base import Model
