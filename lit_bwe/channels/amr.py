@@ -1,7 +1,7 @@
 """AMR-NB through the OpenCORE codec in FFmpeg."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import av
 import numpy as np
@@ -26,6 +26,10 @@ class AMR(Channel):
     bitrate: int | None = None
     dtx: bool = False
     loss: float = 0.0  # the share of frames that never arrive
+
+    @property
+    def intact(self) -> Channel:
+        return replace(self, loss=0.0)
 
     def code(self, pcm: np.ndarray) -> np.ndarray:
         frames = self.encode(fit_length(pcm, len(pcm) + DELAY))

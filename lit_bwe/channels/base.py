@@ -19,6 +19,11 @@ class Channel:
         """Whether `gain` needs to see the utterance."""
         return type(self).gain is not Channel.gain
 
+    @property
+    def intact(self) -> "Channel":
+        """The same channel on a line without faults, such as hiss and lost frames."""
+        return self
+
     def __call__(self, wide: np.ndarray) -> np.ndarray:
         return self.pair(wide)[0]
 

@@ -27,6 +27,10 @@ class Staged(Channel):
     def sets_level(self) -> bool:
         return self.base.sets_level
 
+    @property
+    def intact(self) -> Channel:
+        return self.base.intact
+
     def gain(self, wide: np.ndarray) -> float:
         return self.base.gain(wide)
 

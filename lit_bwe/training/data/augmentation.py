@@ -49,14 +49,9 @@ class Augmentation:
         return float(np.exp(random.uniform(np.log(0.85), np.log(1.18)))) if random.random() < self.speed else 1.0
 
     def pair(self, wide: np.ndarray, channel: Channel, random: Generator) -> tuple[np.ndarray, np.ndarray]:
-        """The input at 8 kHz and its target."""
-        if random.random() < self.no_speech:  # through a plain line: with no voice, there is no bass to restore
-            if random.random() < 0.35:
-                return channel.pair(_music(len(wide), random), gain=1)
-            narrow, wide = channel.pair(_room(len(wide), random), gain=1)
-            return narrow, wide * ROOM_GAIN
+        """What the channel is to transmit, at 8 kHz, and the target."""
         wide = self._scene(wide, random)
-        return self._line(wide, channel, random), wide
+        return self._handset(wide, channel, random), wide
 
     def _scene(self, wide: np.ndarray, random: Generator) -> np.ndarray:
         """What reaches the microphone, and so both the input and the target."""
@@ -74,15 +69,20 @@ class Augmentation:
         gain = min(level / (_rms(wide) + 1e-9), 0.99 / (np.abs(wide).max() + 1e-9), 100)
         return (wide * gain * random.choice([-1, 1])).astype(np.float32)
 
-    def _line(self, wide: np.ndarray, channel: Channel, random: Generator) -> np.ndarray:
-        """What reaches the listener, at 8 kHz."""
+    def _handset(self, wide: np.ndarray, channel: Channel, random: Generator) -> np.ndarray:
         if random.random() < self.high_pass:
             handset = butter(2, random.uniform(150, 320), "highpass", fs=WIDE_RATE)
             wide = lfilter(*handset, wide).astype(np.float32)
         if random.random() < self.downsampler:
             edge, width = 50 * int(random.integers(62, 81)), 100 * int(random.integers(2, 9))
-            return channel.transmit(filters.apply(filters.low_pass(edge, width), wide)[::2])
-        return channel.transmit(channel.downsample(wide))
+            return filters.apply(filters.low_pass(edge, width), wide)[::2]
+        return channel.downsample(wide)
+
+
+def pair_without_speech(length: int, channel: Channel, random: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """As `Augmentation.pair`, of music or a room. No handset filters it: with no voice, there is no bass to restore."""
+    wide, gain = (_music(length, random), 1.0) if random.random() < 0.35 else (_room(length, random), ROOM_GAIN)
+    return channel.downsample(wide), wide * gain
 
 
 def _rms(samples: np.ndarray) -> float:

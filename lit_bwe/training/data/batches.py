@@ -15,7 +15,7 @@ from torch.utils.data import Dataset, DistributedSampler
 from lit_bwe.audio import NARROW_RATE, WIDE_RATE, fit_length, resample
 from lit_bwe.channels import Channel
 from lit_bwe.errors import UserError
-from lit_bwe.training.data.augmentation import Augmentation
+from lit_bwe.training.data.augmentation import Augmentation, pair_without_speech
 from lit_bwe.training.data.corpus import Utterance
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,10 @@ REDRAWS = 8
 
 @dataclass
 class Clips(Dataset[Batch]):
-    """An endless series of random clips, each coded afresh. `length` is in samples at 8 kHz."""
+    """An endless series of random clips, each coded afresh. `length` is in samples at 8 kHz.
+
+    Besides `narrow`, `wide` and `bandwidth`, a batch has `has_speech`, and `intact`: `narrow` without the line's faults.
+    """
 
     utterances: Sequence[Utterance]
     weights: np.ndarray
@@ -44,16 +47,21 @@ class Clips(Dataset[Batch]):
     def __getitem__(self, number: int) -> Batch:
         return stack([self.clip(np.random.default_rng([self.seed, number, row])) for row in range(self.batch_size)])
 
-    def clip(self, random: Generator) -> tuple[np.ndarray, np.ndarray, float]:
+    def clip(self, random: Generator) -> Batch:
         channel, change = draw_channel(self.channels, random), self.augmentation
         lead = int(random.integers(*LEAD_IN))
         wide = self._excerpt(channel, lead, random)
         if change and random.random() < change.talker_change:
             cut = random.integers(len(wide))
             wide[cut:] = self._excerpt(channel, lead, random)[cut:]
-        limit = bandwidth(wide)
-        narrow, wide = change.pair(wide, channel, random) if change else channel.pair(wide, gain=1)
-        return narrow[lead : lead + self.length], wide[2 * lead : 2 * (lead + self.length)], limit
+        limit, has_speech = bandwidth(wide), not change or random.random() >= change.no_speech
+        if not has_speech:
+            sent, wide = pair_without_speech(len(wide), channel, random)
+        else:
+            sent, wide = change.pair(wide, channel, random) if change else (channel.downsample(wide), wide)
+        heard = {line: line.transmit(sent)[lead : lead + self.length] for line in {channel, channel.intact}}
+        target = wide[2 * lead : 2 * (lead + self.length)]
+        return _row(heard[channel], target, limit) | {"intact": heard[channel.intact], "has_speech": has_speech}
 
     def _excerpt(self, channel: Channel, lead: int, random: Generator) -> np.ndarray:
         """Damage deep inside a file shows only now, and should not end a long run."""
@@ -83,10 +91,10 @@ class Utterances(Dataset[Batch]):
 
     def __getitem__(self, number: int) -> Batch:
         if number >= len(self.items):
-            return stack([(np.zeros(0, np.float32), np.zeros(0, np.float32), WIDE_RATE / 2)])
+            return stack([_row(np.zeros(0, np.float32), np.zeros(0, np.float32), WIDE_RATE / 2)])
         utterance, channel = self.items[number]
         narrow, wide = channel.pair(utterance.wideband(self.seconds))
-        batch = stack([(narrow, fit_length(wide, 2 * len(narrow)), bandwidth(wide))])
+        batch = stack([_row(narrow, fit_length(wide, 2 * len(narrow)), bandwidth(wide))])
         names = {"channel": channel.label, "speaker": utterance.speaker, "utterance": utterance.name}
         return batch | names | {"is_example": utterance in self.examples}
 
@@ -137,9 +145,12 @@ def bandwidth(wide: np.ndarray) -> float:
     return float(hertz[power >= np.median(power[(hertz > 4300) & (hertz < 6300)]) / 100][-1])
 
 
-def stack(rows: list[tuple[np.ndarray, np.ndarray, float]]) -> Batch:
-    narrow, wide, limits = zip(*rows, strict=True)
-    return {"narrow": np.stack(narrow), "wide": np.stack(wide), "bandwidth": np.array(limits, np.float32)}
+def stack(rows: list[Batch]) -> Batch:
+    return {key: np.stack([row[key] for row in rows]) for key in rows[0]}
+
+
+def _row(narrow: np.ndarray, wide: np.ndarray, limit: float) -> Batch:
+    return {"narrow": narrow, "wide": wide, "bandwidth": np.float32(limit)}
 
 
 @lru_cache(1 << 16)
