@@ -13,6 +13,9 @@ _HOMES = {
     "AMRConvNet": "training.amrconvnet",
     "CQTABE": "training.cqt_abe",
     "Wideline": "training.wideline",
+    "Model": "models.base",
+    "Channel": "channels.base",
+    "GradientModule": "training.gradient",
     "Pretrained": "training.module",
     "SpeechDataModule": "training.data.module",
 }

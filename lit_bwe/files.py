@@ -33,9 +33,9 @@ def safe_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "_", text).strip(".")[-80:]
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
+def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 2) -> None:
     with atomic(path) as partial:
-        partial.write_text(json.dumps(content, indent=2) + "\n")
+        partial.write_text(json.dumps(content, indent=indent) + "\n")
 
 
 def read_json(path: Path, newest_format: int) -> dict[str, Any]:
@@ -54,7 +54,7 @@ def read_yaml(path: Path) -> Any:
     """Reads `1e-4` as a number, and refuses a key that stands twice, where PyYAML would keep the last."""
     import yaml
 
-    class Loader(yaml.SafeLoader):
+    class Loader(yaml.CSafeLoader):
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
             seen = set()
             for key, _ in node.value:

@@ -1,10 +1,12 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 import lit_bwe
-from lit_bwe import audio
+from lit_bwe import audio, channels
 
 DEMO = Path(lit_bwe.__file__).parent / "assets" / "demo"
 
@@ -46,3 +48,15 @@ def demo_study(tmp_path_factory):
     shorter = ["--trainer.max_steps=10", "--data.batches_per_epoch=5", "--data.valid_utterances=1"]
     assert main(["sweep", "demo", "-o", str(folder), *shorter]) == 0
     return folder
+
+
+@pytest.fixture
+def plugin(tmp_path, monkeypatch):
+    """The example package, built as a wheel and put where Python finds its entry points."""
+    wheel = next(WheelBuilder(str(Path(__file__).parents[1] / "examples/plugin")).build(directory=str(tmp_path)))
+    monkeypatch.syspath_prepend(wheel)
+    channels.registered.cache_clear()
+    yield
+    channels.registered.cache_clear()
+    for name in [name for name in sys.modules if name.startswith("lit_bwe_example")]:
+        del sys.modules[name]

@@ -6,6 +6,7 @@ jobs:
   checks:
     runs-on: ubuntu-latest
     strategy:
+      fail-fast: false
       matrix:
         python: ["3.11", "3.12", "3.13"]
     container: python:${{ matrix.python }}
@@ -14,3 +15,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: bash .ci/run
+
+  oldest:
+    runs-on: ubuntu-latest
+    container: python:3.11
+    env:
+      UV_TORCH_BACKEND: cpu
+    steps:
+      - uses: actions/checkout@v4
+      - run: bash .ci/oldest

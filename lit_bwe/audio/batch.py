@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Event
 
 from lit_bwe.audio.reader import SUFFIXES, find_audio
-from lit_bwe.errors import UserError
+from lit_bwe.errors import UserError, one_line
 from lit_bwe.files import atomic
 from lit_bwe.progress import cores, progress
 
@@ -79,7 +79,8 @@ def convert_all(jobs: Sequence[Job], convert: Callable[[Path, Path], Iterable[fl
                     advance(job.size * (fraction - done))
                     done = fraction
         except (UserError, OSError) as error:
-            logger.error("%s", error if str(job.source) in str(error) else f"{job.source}: {error}")
+            cause = one_line(error)
+            logger.error("%s", cause if str(job.source) in cause else f"{job.source}: {cause}")
             return False
         finally:
             advance(job.size * (1 - done))

@@ -19,8 +19,11 @@ def main(arguments: list[str]) -> int:
 
     from lit_bwe import channels
     from lit_bwe.audio.batch import convert_all, plan
+    from lit_bwe.audio.writer import output_format
     from lit_bwe.channels.degrade import degrade_file
 
     channel = channels.parse(options.channel)
-    jobs = plan(options.inputs, options.output, f".{options.format}", options.overwrite, options.skip_existing)
+    jobs = plan(options.inputs, options.output, options.format, options.overwrite, options.skip_existing)
+    if jobs and jobs[0].target.suffix.lower() != ".amr":
+        output_format(jobs[0].target.suffix)  # one message, not one for each file
     return 1 if convert_all(jobs, partial(degrade_file, channel), "Degrading") else 0

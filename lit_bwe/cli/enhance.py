@@ -18,8 +18,7 @@ def main(arguments: list[str]) -> int:
     from lit_bwe.inference import load
     from lit_bwe.inference.offline import enhance_files
 
-    suffix = f".{options.format.lstrip('.')}"
-    jobs = plan(options.inputs, options.output, suffix, options.overwrite, options.skip_existing)
+    jobs = plan(options.inputs, options.output, options.format, options.overwrite, options.skip_existing)
     if jobs:
         output_format(jobs[0].target.suffix, options.sample_type)  # one message, not one for each file
     return 1 if enhance_files(jobs, load(options.model), options.force, options.sample_type) else 0

@@ -4,7 +4,7 @@ import logging
 import sys
 from importlib import import_module
 
-from lit_bwe.errors import UserError, unknown
+from lit_bwe.errors import UserError, one_line, unknown
 
 COMMANDS = {
     "enhance": "turn telephone recordings into wideband speech",
@@ -46,13 +46,13 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         return dispatch(sys.argv[1:] if arguments is None else arguments)
     except (UserError, OSError) as error:
-        logger.error("%s", error)
+        logger.error("%s", one_line(error))
     except ModuleNotFoundError as error:
         package = str(error.name).partition(".")[0]
         if package not in TRAIN_EXTRA | JUDGES_EXTRA:
             raise
         extra = "train" if package in TRAIN_EXTRA else "judges"
-        logger.error('this needs %s; in the lit_bwe checkout, run: pip install ".[%s]"', package, extra)
+        logger.error('this needs %s; run: pip install "lit-bwe[%s]"', package, extra)
     except KeyboardInterrupt:
         logger.error("interrupted")
         return 130

@@ -1,14 +1,17 @@
 """Argument parsing that all commands share."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import NoReturn
 
-from lit_bwe.errors import UserError
+from lit_bwe.errors import UserError, unknown
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if found := re.match(r"unrecognized arguments: (--[\w.-]+)", message):
+            raise unknown("option", found[1], self._option_string_actions)
         raise UserError(f"{message} (see `{self.prog} --help`)")
 
 
@@ -20,7 +23,12 @@ def add_file_arguments(parser: Parser) -> None:
     """What `audio.batch.plan` needs."""
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="audio files or folders")
     parser.add_argument("-o", "--output", required=True, type=Path, help="a file, or a folder that mirrors the inputs")
-    parser.add_argument("--format", default="wav", help="extension of the files in an output folder (default: wav)")
+    parser.add_argument(
+        "--format",
+        type=lambda text: f".{text.lstrip('.')}",
+        default="wav",
+        help="extension of the files in an output folder (default: wav)",
+    )
     existing = parser.add_mutually_exclusive_group()
     existing.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
     existing.add_argument("--skip-existing", action="store_true", help="leave out inputs whose output exists")

@@ -22,6 +22,9 @@ def main(arguments: list[str]) -> int:
     options, rest = parser.parse_known_args(arguments)
     if options.workers < 1:
         parser.error("--workers must be at least 1")
+    for word in rest:
+        if re.fullmatch(r"--(?!model\b|seed_everything\b)[\w-]+(=.*)?", word):  # the other keys of `fit` have a dot
+            parser.error(f"unrecognized arguments: {word}")
 
     from lit_bwe.files import safe_name
     from lit_bwe.training.sweep.command import print_summary, run_sweep

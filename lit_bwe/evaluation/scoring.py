@@ -19,7 +19,7 @@ from lit_bwe.errors import UserError
 from lit_bwe.evaluation.metrics import SHORTEST_SECONDS, STANDARD, score
 from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, Example, ModelFacts, Score
 from lit_bwe.evaluation.speakers import speaker_of
-from lit_bwe.evaluation.workers import scoring_pool
+from lit_bwe.evaluation.workers import worker_pool
 from lit_bwe.progress import cores, progress
 
 logger = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ def evaluate(
         for channel in lines
         for path in paths
     ]
-    pool = scoring_pool(min(workers or cores(), len(tasks)))
+    pool = worker_pool(min(workers or cores(), len(tasks)))
     try:
         facts = dict(zip(sources, pool.map(_facts, sources.values()), strict=True))
         outcomes = _run_all(pool, tasks)

@@ -1,4 +1,4 @@
-"""Processes for scoring, since PESQ holds the interpreter's lock."""
+"""Processes for work such as PESQ, which holds the interpreter's lock."""
 
 import multiprocessing
 import os
@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 
-def scoring_pool(workers: int) -> ProcessPoolExecutor:
+def worker_pool(workers: int) -> ProcessPoolExecutor:
     return ProcessPoolExecutor(workers, initializer=_start_worker)
 
 

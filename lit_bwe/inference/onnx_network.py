@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from lit_bwe.audio import NARROW_RATE
+from lit_bwe.audio.samples import LONGEST_CONTEXT
 from lit_bwe.errors import UserError
 from lit_bwe.inference.network import Facts, Network, State, SteppingNetwork
 
 FORMAT = 1
 KEY = "lit_bwe"  # the metadata entry: JSON with the format, the facts and, for a step, its delay
-LONGEST = 120 * NARROW_RATE
+MOST_BYTES = 2**31  # the format holds no more
 
 
 def _open_session(graph: bytes, plan_memory: bool = False) -> onnxruntime.InferenceSession:
@@ -28,6 +28,8 @@ def _open_session(graph: bytes, plan_memory: bool = False) -> onnxruntime.Infere
 
 
 def onnx_network(path: Path) -> Network:
+    if path.stat().st_size > MOST_BYTES:
+        raise UserError(f"{path} is beyond our limit of 2 GiB for an ONNX file")
     graph = path.read_bytes()
     try:
         session = _open_session(graph)
@@ -36,7 +38,7 @@ def onnx_network(path: Path) -> Network:
             raise UserError(f"{path} was written by a newer lit-bwe; upgrade to open it")
         facts = Facts(**notes["facts"])
         lengths = (facts.context, facts.stride - 1, notes.get("delay", 0))
-        if not all(isinstance(length, int) and 0 <= length <= LONGEST for length in lengths):
+        if not all(isinstance(length, int) and 0 <= length <= LONGEST_CONTEXT for length in lengths):
             raise ValueError(lengths)
         network = OnnxSteps(graph, session, facts, notes["delay"]) if "delay" in notes else OnnxBlocks(session, facts)
         if network(np.zeros(3, np.float32)).shape != (6,):  # so that a wrong graph fails here, and only once

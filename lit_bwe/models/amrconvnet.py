@@ -13,6 +13,7 @@ from lit_bwe.models.base import Model
 
 INTERPOLATION_TAPS = 64
 OUTPUT_KERNEL = 9
+MOST_LAYERS = 16  # each halves the rate
 
 
 class Conv(nn.Conv1d):
@@ -52,6 +53,7 @@ class AMRConvNetModel(Model):
         pre_emphasis: float = 0.0,
     ) -> None:
         if depth is not None:
+            depth = min(depth, MOST_LAYERS + 1)  # enough to be refused
             filters, kernels = ([*sizes, *list(sizes[-1:]) * depth][: max(depth, 0)] for sizes in (filters, kernels))
         _check(filters, kernels, dropout, input_scale)
         scaling = {"input_scale": input_scale, "pre_emphasis": pre_emphasis}
@@ -108,6 +110,8 @@ class AMRConvNetModel(Model):
 def _check(filters: Sequence[int], kernels: Sequence[int], dropout: float, input_scale: float) -> None:
     if not filters or len(filters) != len(kernels):
         raise UserError(f"filters and kernels need one entry for each layer, not {len(filters)} and {len(kernels)}")
+    if len(filters) > MOST_LAYERS:
+        raise UserError(f"AMRConvNet can have at most {MOST_LAYERS} layers")
     if min(filters) < 1 or any(kernel < 1 or kernel % 2 == 0 for kernel in kernels):
         raise UserError(f"filters must be positive and kernels odd, not {list(filters)} and {list(kernels)}")
     if not 0 <= dropout < 1 or input_scale <= 0:

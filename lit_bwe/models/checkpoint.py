@@ -8,9 +8,11 @@ from typing import Any
 
 import torch
 
+from lit_bwe.audio.samples import LONGEST_CONTEXT
 from lit_bwe.errors import UserError, unknown
 from lit_bwe.files import ASSETS, atomic
 from lit_bwe.models.base import Model
+from lit_bwe.models.limits import bounded_size
 from lit_bwe.models.registry import model_class, model_name
 
 FORMAT = 1
@@ -56,8 +58,13 @@ def load_model(source: str | Path) -> Model:
         raise UserError(f"the model in {source} had no registered name; add it to the entry points `lit_bwe.models`")
     kind = model_class(name)
     try:
-        model = kind(**checkpoint[KEY]["arguments"])
+        with bounded_size():
+            model = kind(**checkpoint[KEY]["arguments"])
         model.load_state_dict(model_weights(checkpoint))
-    except (KeyError, TypeError, ValueError, RuntimeError, AttributeError) as error:
+    except UserError as error:
+        raise UserError(f"cannot use the model in {source}: {error}") from error
+    except (KeyError, TypeError, ValueError, RuntimeError, AttributeError, OverflowError) as error:
         raise UserError(f"{source} is damaged: its weights and arguments do not make a {name} model") from error
+    if max(model.context, model.stride) > LONGEST_CONTEXT:
+        raise UserError(f"cannot use the model in {source}: it is beyond our limit of two minutes of context")
     return model.eval()

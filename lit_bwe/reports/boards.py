@@ -39,7 +39,7 @@ class System:
     def agrees(self, other: "System") -> bool:
         """Whether the two have the same scores wherever both have one."""
         return all(
-            np.isclose(value, theirs[name], atol=0.01, equal_nan=True)
+            abs(value - theirs[name]) <= 0.01 or (math.isnan(value) and math.isnan(theirs[name]))
             for channel in self.scores
             for metric in METRICS
             if (theirs := other.values(channel, metric))

@@ -48,7 +48,8 @@ def trajectories(runs: Sequence[Run], metrics: Iterable[str], pens: Mapping[str,
 
 def curve(steps: np.ndarray, values: np.ndarray, pen: str) -> Series:
     """A long curve becomes the means of equal stretches, which also takes out the noise of single batches."""
-    x, y = ([part.mean() for part in np.array_split(axis, min(POINTS, len(axis)))] for axis in (steps, values))
+    stretch = np.arange(len(steps)) * min(POINTS, len(steps)) // len(steps)
+    x, y = ((np.bincount(stretch, axis) / np.bincount(stretch)).tolist() for axis in (steps, values))
     return Series(x, y, pen, "joined" if len(x) <= 12 else "line")
 
 

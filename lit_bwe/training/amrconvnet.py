@@ -5,6 +5,7 @@ from typing import Any, Literal
 import torch.nn.functional as F
 from torch import Tensor
 
+from lit_bwe.errors import UserError
 from lit_bwe.models.amrconvnet import AMRConvNetModel
 from lit_bwe.training.data.batches import Batch
 from lit_bwe.training.gradient import GradientModule, OptimizerName
@@ -45,6 +46,10 @@ class AMRConvNet(GradientModule):
         **network: Any,
     ) -> None:
         super().__init__(AMRConvNetModel(**network), lr, optimizer, 0.0, warmup_steps, decay_from, init_from)
+        if stft_size < 4 or stft_exponent <= 0:
+            raise UserError(
+                f"stft_size must be 4 or more and stft_exponent above 0, not {stft_size} and {stft_exponent}"
+            )
         self.save_hyperparameters(logger=False)
         self.time_weight = float(loss != "frequency")
         self.stft_weight = stft_weight * (loss != "time")

@@ -37,7 +37,10 @@ class AtomicCheckpoints(TorchCheckpointIO):
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         with atomic(Path(path)) as partial, partial.open("wb") as file:
-            torch.save(checkpoint, file)
+            try:
+                torch.save(checkpoint, file)
+            except RuntimeError as error:  # after a failed write, torch fails again in closing, which hides the cause
+                raise error.__context__ or error from None
 
 
 class AfterValidation(ModelCheckpoint):
@@ -48,7 +51,7 @@ class AfterValidation(ModelCheckpoint):
 
 
 class KeepBest(AfterValidation):
-    """Writes `checkpoints/best.ckpt`, and its scores and audio examples to `validation/`."""
+    """Writes `checkpoints/best.ckpt` and, for one of our modules, its scores and audio examples to `validation/`."""
 
     def __init__(self, folder: Path, monitor: str) -> None:
         mode = direction(monitor)
@@ -57,8 +60,8 @@ class KeepBest(AfterValidation):
 
     def _save_checkpoint(self, trainer: Trainer, filepath: str) -> None:
         super()._save_checkpoint(trainer, filepath)
-        if trainer.is_global_zero:
-            trainer.lightning_module.evaluation.save(self.folder / "validation")  # type: ignore[union-attr, operator]
+        if trainer.is_global_zero and (evaluation := getattr(trainer.lightning_module, "evaluation", None)):
+            evaluation.save(self.folder / "validation")
 
 
 class KeepLast(AfterValidation):
@@ -71,14 +74,14 @@ class KeepLast(AfterValidation):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         super().on_train_start(trainer, pl_module)
-        if pl_module.resumes_mid_epoch and threading.current_thread() is threading.main_thread():
+        if _resumes_mid_epoch(pl_module) and threading.current_thread() is threading.main_thread():
             self._usual_handler = signal.signal(signal.SIGINT, self._stop_soon)
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *arguments: Any) -> None:
         super().on_train_batch_end(trainer, pl_module, *arguments)
         # The last step of an epoch goes on to its validation, which a resumed run would skip.
         within_step = trainer.fit_loop._should_accumulate()
-        if pl_module.resumes_mid_epoch and not within_step and not trainer.is_last_batch:
+        if _resumes_mid_epoch(pl_module) and not within_step and not trainer.is_last_batch:
             self._stop_if_asked(trainer, within_epoch=True)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -106,6 +109,10 @@ class KeepLast(AfterValidation):
         self.interrupted = True
         signal.signal(signal.SIGINT, self._usual_handler)
         logger.info("saving after this step; press Ctrl-C again to stop at once")
+
+
+def _resumes_mid_epoch(module: LightningModule) -> bool:
+    return getattr(module, "resumes_mid_epoch", False)
 
 
 class Interrupted(UserError):

@@ -20,22 +20,19 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from lit_bwe.errors import UserError
 from lit_bwe.models.checkpoint import read_checkpoint
 from lit_bwe.training.callbacks import AtomicCheckpoints, Interrupted, StepBar
+from lit_bwe.training.config_errors import explained
 from lit_bwe.training.data.module import SpeechDataModule
 from lit_bwe.training.module import BWEModule, Pretrained
 from lit_bwe.training.presets import config_layers
 from lit_bwe.training.run import Run, RunOptions
 from lit_bwe.training.tracking import WandbOptions
 
-Check = Callable[[BWEModule], None]
+Check = Callable[[BWEModule, SpeechDataModule], None]
 SECTIONS = ("seed_everything", "model", "data", "trainer", "run", "wandb")
 # Lightning's advice that does not apply here.
 NOISE = (
     "LightningCLI's args parameter|.*does not have many workers|.*isinstance.treespec, LeafSpec|Checkpoint directory "
     "|You're resuming from a checkpoint that ended before|The number of training batches|Grad strides do not"
-)
-PARSER_DETAIL = (
-    r"(- )?Does not validate against any of the Union subtypes Subtypes: \[.*?\] Errors: - "
-    r"| - Expected a <class 'NoneType'>| Given value type: <.*?>| Given value: NestedArg.*|^Parser key "
 )
 
 
@@ -66,6 +63,20 @@ class CLI(LightningCLI):
             return self.init_parser(**kwargs)
         return super()._prepare_subcommand_parser(klass, subcommand, **kwargs)
 
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        try:
+            super().parse_arguments(parser, args)
+        except argparse.ArgumentError as error:
+            raise explained(error, self._parser(self.command).get_defaults().keys()) from error
+
+    def instantiate_classes(self) -> None:
+        try:
+            super().instantiate_classes()
+        except (ValueError, MisconfigurationException) as error:
+            if hasattr(self, "run"):
+                self.run.finish(failed=True)
+            raise explained(error) from None
+
     def _parse_ckpt_path(self) -> None:
         """Lightning's own would import what the checkpoint names, and let it override the command line."""
         if path := self.config[self.command].ckpt_path:
@@ -75,7 +86,7 @@ class CLI(LightningCLI):
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         if self.check:
-            self.check(self.model)
+            self.check(self.model, self.datamodule)
         given = self.config_init[self.command]
         scored = self.model.hparams["source"] if isinstance(self.model, Pretrained) else given.ckpt_path
         if scored and self.command != "fit":
@@ -112,14 +123,12 @@ class CLI(LightningCLI):
             super()._run_subcommand(subcommand)
             failed = False
         except Interrupted as stop:
-            resume = [
-                "fit",
-                "--config",
-                str(stop.checkpoint.parents[1] / "config.yaml"),
-                "--ckpt_path",
-                str(stop.checkpoint),
-            ]
-            raise UserError(f"{stop}; to resume: lightning {shlex.join(resume)}") from None
+            config, last = (shlex.quote(str(x)) for x in (stop.checkpoint.parents[1] / "config.yaml", stop.checkpoint))
+            raise UserError(f"{stop}; to resume: lightning fit --config {config} --ckpt_path {last}") from None
+        except SystemExit:  # Lightning's answer to Ctrl-C
+            if self.trainer.interrupted:
+                raise KeyboardInterrupt from None
+            raise
         finally:
             self.run.finish(failed)
 
@@ -127,7 +136,7 @@ class CLI(LightningCLI):
 def run(arguments: list[str], callbacks: Sequence[Callback] = (), before_fit: Check | None = None) -> Path:
     """Runs `fit`, `validate`, `test` or `predict` with its arguments in this process, and returns the run's folder.
 
-    `before_fit` sees the module before the run has a folder or a W&B run, and may raise to refuse it.
+    `before_fit` sees the module and the data before the run has a folder or a W&B run, and may raise to refuse it.
     """
     for name in ("lightning.pytorch.utilities.rank_zero", "lightning.fabric.utilities.seed"):
         logging.getLogger(name).setLevel(logging.WARNING)  # device banners and advertisements
@@ -136,14 +145,8 @@ def run(arguments: list[str], callbacks: Sequence[Callback] = (), before_fit: Ch
         warnings.filterwarnings("ignore", module="lightning.pytorch.cli")  # its own use of jsonargparse
         try:
             return CLI(_prepared(arguments), callbacks, before_fit).run.folder
-        except argparse.ArgumentError as error:
-            raise UserError(re.sub(PARSER_DETAIL, "", " ".join(str(error).split()))) from error
-        except MisconfigurationException as error:
-            raise UserError(" ".join(str(error).split())) from error
-        except ValueError as error:  # jsonargparse wraps what a constructor raises
-            if isinstance(error.__cause__, UserError):
-                raise error.__cause__ from None
-            raise
+        except (argparse.ArgumentError, MisconfigurationException) as error:
+            raise explained(error) from error
 
 
 def _prepared(arguments: list[str]) -> list[str]:

@@ -13,7 +13,6 @@ from lit_bwe.evaluation.results import Evaluation
 from lit_bwe.evaluation.statistics import mean
 from lit_bwe.models import checkpoint as checkpoints
 from lit_bwe.models.base import Model
-from lit_bwe.progress import cores
 from lit_bwe.training.data.batches import Batch
 from lit_bwe.training.scorer import Scorer, curves, gathered
 
@@ -37,7 +36,7 @@ class BWEModule(LightningModule):
         return {}
 
     def on_validation_epoch_start(self) -> None:
-        self._scorer = Scorer(self.model, min(8, max(1, cores() // self.trainer.num_devices)))
+        self._scorer = Scorer(self.model, min(8, torch.get_num_threads()))  # this process's share of the cores
         self._losses: list[tuple[int, dict[str, float]]] = []
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:

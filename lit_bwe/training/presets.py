@@ -11,14 +11,14 @@ PRESETS = Path(__file__).parents[1] / "configs"
 
 def find_config(name_or_file: str) -> Path:
     """A file of that name wins over a preset."""
-    path, presets = Path(name_or_file).expanduser(), _presets()
+    path = Path(name_or_file).expanduser()
     if path.is_file():
         return path
-    if name_or_file in presets:
-        return presets[name_or_file]
+    if name_or_file in presets():
+        return presets()[name_or_file]
     if path.suffix in (".yaml", ".yml", ".json") or len(path.parts) > 1:
-        raise UserError(f"there is no config file {path}; the presets are {', '.join(presets)}")
-    raise unknown("preset", name_or_file, presets)
+        raise UserError(f"there is no config file {path}; the presets are {', '.join(presets())}")
+    raise unknown("preset", name_or_file, presets())
 
 
 def config_layers(name_or_file: str) -> list[dict[str, Any]]:
@@ -29,11 +29,11 @@ def config_layers(name_or_file: str) -> list[dict[str, Any]]:
         raise UserError(f"{path} is not a config: it needs sections such as `model:` and `data:`")
     if "extends" not in config:
         return [config]
-    base, presets = str(config.pop("extends")), _presets()
-    if base not in presets:
-        raise unknown("preset", base, presets)
-    return [*config_layers(str(presets[base])), config]
+    base = str(config.pop("extends"))
+    if base not in presets():
+        raise unknown("preset", base, presets())
+    return [*config_layers(str(presets()[base])), config]
 
 
-def _presets() -> dict[str, Path]:
+def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(PRESETS.glob("*.yaml"))}

@@ -15,7 +15,7 @@ from lit_bwe.evaluation.metrics import score
 from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, Example, ModelFacts, Score
 from lit_bwe.evaluation.scoring import EXAMPLE_LENGTH
 from lit_bwe.evaluation.statistics import mean
-from lit_bwe.evaluation.workers import scoring_pool
+from lit_bwe.evaluation.workers import worker_pool
 from lit_bwe.models.base import Model
 from lit_bwe.models.registry import model_label
 from lit_bwe.training.data.batches import Batch
@@ -43,7 +43,7 @@ class Scorer:
     def __init__(self, model: Model, workers: int) -> None:
         self.label = model_label(model)
         self.enhancer, self.upsample = inference.from_model(model), inference.load(BASELINE)
-        self.pool = scoring_pool(workers)
+        self.pool = worker_pool(workers)
         self.rows: list[Row] = []
         self.examples: list[tuple[int, Example]] = []
         self.busy = 0.0

@@ -84,8 +84,13 @@ class MetricsFile(Logger):
     def log_metrics(self, metrics: dict[str, float], step: int | None = None) -> None:
         row = {"step": step} | {key: float(value) for key, value in metrics.items()}
         if row.keys() <= set(self.columns):
-            with self.path.open("a", newline="", encoding="utf-8") as file:
-                csv.DictWriter(file, self.columns).writerow(row)
+            size = self.path.stat().st_size
+            try:
+                with self.path.open("a", newline="", encoding="utf-8") as file:
+                    csv.DictWriter(file, self.columns).writerow(row)
+            except OSError:  # half a row on a full disk would keep the run from resuming
+                os.truncate(self.path, size)
+                raise
         else:
             rows = [*self._rows(), row]
             write_csv(self.path, rows)

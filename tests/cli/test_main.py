@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from lit_bwe.cli.main import main
+from lit_bwe.cli.main import COMMANDS, main
 
 WITHOUT_EXTRAS = """
 import sys
@@ -27,7 +27,7 @@ def base_install(*arguments):
 def test_a_missing_extra_names_the_install_command(command):
     result = base_install(*command.split())
     assert result.returncode == 1 and result.stderr.count("\n") == 1
-    assert 'pip install ".[train]"' in result.stderr
+    assert 'pip install "lit-bwe[train]"' in result.stderr
 
 
 def test_degrading_needs_no_extra(demo, tmp_path):
@@ -38,3 +38,27 @@ def test_degrading_needs_no_extra(demo, tmp_path):
 def test_a_misspelt_command_gets_a_suggestion(capsys):
     assert main(["evalute"]) == 1
     assert "did you mean 'evaluate'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("enhance a.wav -o b.wav --overwite", "did you mean '--overwrite'"),
+        ("sweep demo --trails 2", "did you mean '--trials'"),
+        ("listen score gone.json", "gone.json: No such file"),
+        ("degrade {demo} -o {out} --format mp4", "cannot write .mp4"),
+    ],
+)
+def test_a_mistake_gets_one_line(capsys, demo, tmp_path, arguments, message):
+    assert main(arguments.format(demo=demo, out=tmp_path).split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_imports_no_heavy_library(command):
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "lit_bwe", command, "--help"], capture_output=True, text=True
+    )
+    assert result.returncode == 0 and result.stdout.startswith("usage:")
+    assert "lit_bwe.errors" in result.stderr and "numpy" not in result.stderr

@@ -71,17 +71,14 @@ def test_a_graph_that_disagrees_with_torch_is_not_kept(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_checkpoint_cannot_run_code(tmp_path):
+def test_a_pickle_cannot_pass_for_a_graph(tmp_path):
     class Trap:
         def __reduce__(self):
             return open, (str(tmp_path / "sprung"), "w")
 
-    torch.save({"lit_bwe": Trap()}, tmp_path / "a.ckpt")
     (tmp_path / "b.onnx").write_bytes(pickle.dumps(Trap()))
-    for name in ("a.ckpt", "b.onnx"):
-        with pytest.raises(UserError, match="damaged"):
-            lit_bwe.load(tmp_path / name)
-    assert main(["export", str(tmp_path / "a.ckpt"), "-o", str(tmp_path / "a.onnx")]) == 1
+    with pytest.raises(UserError, match="damaged"):
+        lit_bwe.load(tmp_path / "b.onnx")
     assert not (tmp_path / "sprung").exists()
 
 

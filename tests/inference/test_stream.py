@@ -2,6 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import lit_bwe
 from lit_bwe.errors import UserError
@@ -21,6 +23,15 @@ def test_chunks_of_any_size_give_the_file_result(name, latency, call):
     assert stream.latency == latency
     for samples in (loud, loud[:10], loud[:0]):  # a flushed stream starts afresh
         np.testing.assert_allclose(through(stream, samples), lit_bwe.enhance(samples, 8000, name), atol=1e-4)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.integers(0, 700), max_size=10), st.integers(1, 3), st.sampled_from([0, 1e-3, 1, 8]))
+def test_any_packets_and_channels_give_the_file_result(call, sizes, channels, gain):
+    samples = gain * np.stack([call[3000 * (i + 1) :][: sum(sizes)] for i in range(channels)], 1)
+    stream = lit_bwe.Stream("wideline-live", channels)
+    wide = np.concatenate([*map(stream.process, np.split(samples, np.cumsum(sizes, dtype=int))), stream.flush()])
+    np.testing.assert_allclose(wide, lit_bwe.enhance(samples, 8000, "wideline-live"), atol=1e-4)
 
 
 def test_the_stated_latency_is_the_real_one(call):

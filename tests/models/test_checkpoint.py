@@ -1,8 +1,9 @@
-from pathlib import Path
+import importlib
 
 import pytest
 import torch
 
+from lit_bwe.cli.main import main
 from lit_bwe.errors import UserError
 from lit_bwe.models.amrconvnet import AMRConvNetModel
 from lit_bwe.models.checkpoint import load_model, save_model
@@ -14,17 +15,59 @@ def path(tmp_path):
     return tmp_path / "net.ckpt"
 
 
-def test_a_checkpoint_cannot_run_code(path):
+def commands(path, demo):
+    training = "--config amrconvnet-small --model.filters [4] --model.kernels [9] --wandb.mode disabled"
+    return [
+        f"enhance {demo}/test/cards/01.flac -o out.wav --model {path}",
+        f"evaluate --data {demo}/test --channel gsm --model {path}",
+        f"export {path} -o out.onnx",
+        f"fit {training} --model.init_from {path}",
+        f"fit {training} --ckpt_path {path}",
+        f"test --ckpt_path {path}",
+    ]
+
+
+@pytest.mark.parametrize("trap", ["pickle", "model's name"])
+def test_no_command_runs_or_imports_what_a_checkpoint_names(path, demo, monkeypatch, trap):
     marker = path.with_name("ran")
+    path.with_name("planted.py").write_text(f"open({str(marker)!r}, 'w')")
+    monkeypatch.syspath_prepend(path.parent)
+    monkeypatch.chdir(path.parent)
 
-    class Touches:
+    class Imports:
         def __reduce__(self):
-            return Path.touch, (marker,)
+            return importlib.import_module, ("planted",)
 
-    torch.save(torch.load(path) | {"extra": Touches()}, path)
-    with pytest.raises(UserError, match="not a lit-bwe checkpoint"):
-        load_model(path)
+    checkpoint = torch.load(path) | {"hyper_parameters": {"_instantiator": "planted.make", "_class_path": "planted.X"}}
+    if trap == "pickle":
+        checkpoint["extra"] = Imports()
+    else:
+        checkpoint["lit_bwe"]["model"] = "planted:X"
+    torch.save(checkpoint, path)
+    assert [main(command.split()) for command in commands(path, demo)] == [1] * 6
     assert not marker.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("amrconvnet", {"filters": [1, 10**8], "kernels": [9, 9]}),
+        ("amrconvnet", {"depth": 10**12}),
+        ("wideline", {"bin_layers": 10**9, "channels": 1}),
+        ("wideline", {"width": 2 * 10**6}),
+        ("cqt-abe", {"components": 10**6}),
+    ],
+)
+def test_a_small_file_cannot_ask_for_a_huge_model(path, name, arguments):
+    torch.save({"lit_bwe": {"format": 1, "model": name, "arguments": arguments}, "state_dict": {}}, path)
+    with pytest.raises(UserError, match="cannot use the model in .*(limits|at most|1 to 4096)"):
+        load_model(path)
+
+
+def test_a_model_that_needs_minutes_of_context_is_refused(path):
+    save_model(AMRConvNetModel([1] * 16, [99] * 16), path)
+    with pytest.raises(UserError, match="two minutes"):
+        load_model(path)
 
 
 @pytest.mark.parametrize(

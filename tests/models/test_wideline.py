@@ -6,7 +6,7 @@ from lit_bwe import audio, channels
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.metrics import score
 from lit_bwe.models.checkpoint import load_model
-from lit_bwe.models.wideline import WidelineModel
+from lit_bwe.models.wideline import WidelineModel, layers
 
 
 @pytest.fixture(scope="module")
@@ -76,3 +76,15 @@ def test_an_untrained_model_is_close_to_plain_upsampling_and_every_weight_can_le
 def test_an_absurd_memory_is_refused():
     with pytest.raises(UserError, match="at most"):
         WidelineModel(dilations=[10**9])
+
+
+def test_the_fast_gradients_are_torchs_own(call, monkeypatch):
+    torch.manual_seed(0)
+    model = WidelineModel(width=8, dilations=[1, 3], channels=4, bin_layers=2)
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, std=0.2)
+    batch = call[0, 4000:12000].view(2, -1)
+    fast = torch.autograd.grad(model(batch).square().sum(), list(model.parameters()))
+    monkeypatch.setattr(layers, "_learns_on_cpu", lambda signal: False)
+    plain = torch.autograd.grad(model(batch).square().sum(), list(model.parameters()))
+    assert all((ours - theirs).norm() < 1e-4 * theirs.norm() for ours, theirs in zip(fast, plain, strict=True))

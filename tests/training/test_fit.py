@@ -136,7 +136,13 @@ def test_a_checkpoint_alone_is_enough_to_test_predict_and_enhance(finished, demo
     [
         ("--config amrconvnet-smal", "did you mean 'amrconvnet-small'"),
         ("--data.channels amr-13", "unknown channel 'amr-13'"),
-        ("--data.rot here", "data.rot"),
+        ("--data.rot here", "did you mean 'data.root'"),
+        ("--model.filtres [2]", "did you mean 'filters'"),
+        ("--data.augmentation.sped 1", "did you mean 'speed'"),
+        ("--model.loss tme", "did you mean 'time'"),
+        ("--model lit_bwe.Widelin", "did you mean 'lit_bwe.Wideline'"),
+        ("--trainer.strategy dpp", "invalid strategy"),
+        ("--model.stft_size 0", "stft_size must be"),
         ("--data.root nowhere", "nowhere does not exist"),
         ("--model.kernels [8,8]", "kernels odd"),
         ("--run.monitor val/pesq", "did you mean 'val/pesq_"),
@@ -152,6 +158,12 @@ def test_a_mistake_gets_one_line_and_changes_nothing(finished, tmp_path, capsys,
     assert message in capsys.readouterr().err.splitlines()[-1]
     assert before == [(finished / name).read_bytes() for name in ("config.yaml", "metrics.csv")]
     assert not list(tmp_path.glob("runs/*"))
+
+
+def test_a_misspelt_key_in_a_file_gets_a_suggestion(tmp_path):
+    (tmp_path / "mine.yaml").write_text("extends: amrconvnet-small\ndata:\n  bach_size: 2\n")
+    with pytest.raises(UserError, match="did you mean 'data.batch_size'"):
+        run(["fit", "--config", "mine.yaml"])
 
 
 def test_a_checkpoint_is_tested_on_what_its_own_split_held_out():
@@ -175,11 +187,16 @@ def test_one_option_fine_tunes_the_bundled_weights(name):
     assert 0 < max(changes) < 1e-3
 
 
-def test_two_processes_score_each_utterance_exactly_once(tmp_path):
+@pytest.mark.parametrize(
+    "model",
+    [TINY, [*"fit --config wideline-live-lines --data.clip_seconds 0.5".split(), *QUICK]],
+    ids=["amrconvnet", "wideline"],
+)
+def test_two_processes_score_each_utterance_exactly_once(tmp_path, model):
     ddp = "--trainer.devices 2 --trainer.accelerator cpu --trainer.strategy ddp --data.valid_utterances 3"
     options = [*ddp.split(), "--data.valid_channels", "gsm", "--trainer.max_steps", "3", *UNTRACKED]
     lightning = Path(sys.executable).with_name("lightning")
-    subprocess.run([lightning, *TINY, *options], check=True, timeout=200)
+    subprocess.run([lightning, *model, *options], check=True, timeout=200)
     (folder,) = (tmp_path / "runs").iterdir()
     scored = [score.utterance[-7:] for score in Evaluation.load(folder / "validation").scores]
     assert scored == ["01.flac"] * 2 + ["03.flac"] * 2 + ["05.flac"] * 2

@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lit_bwe.errors import UserError
+from lit_bwe.errors import UserError, require_positive
 from lit_bwe.models.streaming import Memory, State, StreamingModel
 from lit_bwe.models.wideline.layers import BinConv, FrameBlock
 from lit_bwe.models.wideline.matrix_fourier import MatrixAnalysis, MatrixRectifier, MatrixSynthesis
@@ -33,6 +33,7 @@ from lit_bwe.models.wideline.winograd import FastestBinConv
 FEATURES = 6
 CONTEXT_CHANNELS = 4
 LONGEST_MEMORY = 6000  # a minute
+MOST_TAPS = 64
 
 
 class WidelineModel(StreamingModel):
@@ -61,8 +62,9 @@ class WidelineModel(StreamingModel):
         super().__init__(
             width=width, dilations=list(dilations), channels=channels, bin_layers=bin_layers, taps=list(taps)
         )
-        if not taps or max(4 * sum(dilations), *map(abs, taps)) > LONGEST_MEMORY:
-            raise UserError(f"Wideline needs at least one tap, and can remember at most {LONGEST_MEMORY} frames")
+        require_positive(width=width, channels=channels, dilations=min(dilations, default=1))
+        if not 0 < len(taps) <= MOST_TAPS or max(4 * sum(dilations), *map(abs, taps)) > LONGEST_MEMORY:
+            raise UserError(f"Wideline takes 1 to {MOST_TAPS} taps, and can remember at most {LONGEST_MEMORY} frames")
         self.lookahead = -min(0, *taps)
         self.spectra_kept = self.lookahead + max(1, *taps)
         self.delay = WINDOW - HOP + self.lookahead * HOP

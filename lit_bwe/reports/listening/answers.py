@@ -87,10 +87,10 @@ def read_sitting(path: Path) -> Sitting:
 def read_sittings(paths: Iterable[Path]) -> list[Sitting]:
     """A sitting that was saved twice counts once, as it was last saved."""
     latest: dict[str, tuple[Path, Sitting]] = {}
-    for path, sitting in sorted(((path, read_sitting(path)) for path in paths), key=lambda item: item[1].saved):
-        for other_path, other in latest.values():
-            if other.test != sitting.test:
-                raise UserError(f"{other_path} and {path} answer different tests: score each test by itself")
+    given = sorted(((path, read_sitting(path)) for path in paths), key=lambda item: item[1].saved)
+    for path, sitting in given:
+        if sitting.test != given[0][1].test:
+            raise UserError(f"{given[0][0]} and {path} answer different tests: score each test by itself")
         if sitting.id in latest:
             log.warning("%s is left out: %s is the same sitting, saved no earlier", latest[sitting.id][0], path)
         latest[sitting.id] = path, sitting

@@ -30,7 +30,7 @@ REDRAWS = 8
 class Clips(Dataset[Batch]):
     """An endless series of random clips, each coded afresh. `length` is in samples at 8 kHz.
 
-    Besides `narrow`, `wide` and `bandwidth`, a batch has `has_speech`, and `intact`: `narrow` without the line's faults.
+    Besides `narrow`, `wide` and `bandwidth`, a batch has `has_speech`, and `intact`: `narrow` without line faults.
     """
 
     utterances: Sequence[Utterance]

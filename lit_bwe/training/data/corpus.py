@@ -1,8 +1,8 @@
 """Finding the usable recordings in a folder, and reading parts of them."""
 
 import hashlib
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,11 @@ from lit_bwe import audio
 from lit_bwe.dsp.bandwidth import has_high_band
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.speakers import speaker_of
+from lit_bwe.evaluation.workers import worker_pool
 from lit_bwe.files import read_json, write_json
 from lit_bwe.progress import cores, progress
 
+Entry = tuple[str, int, int, bool] | str  # the rest of an `Utterance`, or what is wrong with the file
 INDEX_FORMAT = 1
 SEEKABLE = {".flac", ".wav", ".aif", ".aiff", ".sph", ".w64", ".rf64", ".ogg", ".opus"}
 
@@ -35,18 +37,22 @@ class Utterance:
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """Mono frames at the file's own rate, with silence where the range passes either end."""
-        first, last = max(start, 0), min(stop, self.frames)
+        first, last = (min(max(frame, 0), self.frames) for frame in (start, stop))
         path = self.root / self.name
         try:
             if self.seekable:
-                samples = soundfile.read(path, start=first, stop=last, dtype="float32", always_2d=True)[0]
+                with soundfile.SoundFile(path) as file:
+                    file.seek(first)
+                    samples = file.read(last - first, "float32", always_2d=True)
             else:
                 samples = audio.read(path)[0][first:last]
         except soundfile.LibsndfileError as error:
             raise UserError(f"{path} is damaged: {error.error_string}") from error
         if not np.isfinite(samples).all():
             raise UserError(f"{path} holds NaN or infinite samples")
-        return audio.fit_length(np.pad(samples.mean(1), (first - start, 0)), stop - start)
+        mono = np.zeros(stop - start, np.float32)
+        mono[first - start :][: len(samples)] = samples[:, 0] if samples.shape[1] == 1 else samples.mean(1)
+        return mono
 
     def wideband(self, seconds: float | None = None) -> np.ndarray:
         """The utterance, or its first `seconds`, at 16 kHz."""
@@ -59,38 +65,45 @@ def cache_folder() -> Path:
 
 
 def index(root: Path) -> tuple[list[Utterance], list[str]]:
-    """The usable recordings below `root`, and a line for each other one. It is cached until a file changes."""
-    paths = audio.find_audio(root)
-    names = [path.relative_to(root).as_posix() for path in paths]
-    listing = repr([(name, _version(path)) for name, path in zip(names, paths, strict=True)])
-    cached = cache_folder() / "indexes" / f"{hashlib.sha256(f'{root!r}{listing}'.encode()).hexdigest()}.json"
-    if not cached.exists():
-        write_json(cached, {"format": INDEX_FORMAT, "files": _inspect_all(root, names)})
-    entries = list(zip(names, read_json(cached, INDEX_FORMAT)["files"], strict=True))
-    usable = [Utterance(root, name, *entry) for name, entry in entries if isinstance(entry, list)]
-    return usable, [entry for _, entry in entries if isinstance(entry, str)]
+    """The usable recordings below `root`, and a line for each other one. A file is only read again if it changes."""
+    cached = cache_folder() / "indexes" / f"{hashlib.sha256(repr(root).encode()).hexdigest()}.json"
+    known = read_json(cached, INDEX_FORMAT)["files"] if cached.exists() else {}
+    versions = {"/".join(path.parts[len(root.parts) :]): _version(path) for path in audio.find_audio(root)}
+    if changed := [name for name, version in versions.items() if name not in known or known[name][0] != version]:
+        known |= {name: (versions[name], entry) for name, entry in zip(changed, _entries(root, changed), strict=True)}
+        write_json(cached, {"format": INDEX_FORMAT, "files": {name: known[name] for name in versions}}, indent=None)
+    entries = {name: known[name][1] for name in versions}
+    usable = [Utterance(root, name, *entry) for name, entry in entries.items() if not isinstance(entry, str)]
+    return usable, [entry for entry in entries.values() if isinstance(entry, str)]
 
 
-def _version(path: Path) -> tuple[int, int] | None:
+def _version(path: Path) -> list[int] | None:
     try:
         status = path.stat()
     except OSError:  # a broken link, which inspecting will name
         return None
-    return status.st_size, status.st_ctime_ns
+    return [status.st_size, status.st_ctime_ns]
 
 
-def _inspect_all(root: Path, names: list[str]) -> list[tuple[str, int, int, bool] | str]:
-    def entry(name: str) -> tuple[str, int, int, bool] | str:
+def _entries(root: Path, names: list[str]) -> list[Entry]:
+    entries = []
+    with progress("Checking the corpus", len(names)) as advance:
+        pool = worker_pool(min(cores(), len(names)))
         try:
-            utterance = _inspect(root, name)
-        except UserError as error:
-            return str(error)
+            for entry in pool.map(partial(_entry, root), names, chunksize=32):
+                entries.append(entry)
+                advance(1)
         finally:
-            advance(1)
-        return utterance.speaker, utterance.rate, utterance.frames, utterance.seekable
+            pool.shutdown(cancel_futures=True)
+    return entries
 
-    with progress("Checking the corpus", len(names)) as advance, ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(entry, names))
+
+def _entry(root: Path, name: str) -> Entry:
+    try:
+        utterance = _inspect(root, name)
+    except UserError as error:
+        return str(error)
+    return utterance.speaker, utterance.rate, utterance.frames, utterance.seekable
 
 
 def _inspect(root: Path, name: str) -> Utterance:

@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import signal
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from lit_bwe.audio import NARROW_RATE
 from lit_bwe.channels import Channel, expand
-from lit_bwe.errors import UserError
+from lit_bwe.errors import UserError, require_positive
 from lit_bwe.evaluation.scoring import EXAMPLES, spread
 from lit_bwe.files import ASSETS
 from lit_bwe.progress import cores
@@ -79,11 +80,14 @@ class SpeechDataModule(LightningDataModule):
         seed: int | None = None,
     ) -> None:
         super().__init__()
-        sizes = {"batch_size": batch_size, "batches_per_epoch": batches_per_epoch, "valid_utterances": valid_utterances}
-        for name, size in (sizes | {"clip_seconds": clip_seconds}).items():
-            if size is not None and size <= 0:
-                raise UserError(f"data.{name} must be above zero, not {size}")
+        require_positive(batch_size=batch_size, batches_per_epoch=batches_per_epoch, clip_seconds=clip_seconds)
+        require_positive(valid_utterances=valid_utterances)
+        if num_workers is not None and num_workers < 0:
+            raise UserError(f"num_workers must be zero or more, not {num_workers}")
         self.download, self.stem_ending = download, ""
+        self.index: Callable[[Path], tuple[list[Utterance], list[str]]] = (
+            index  # a sweep's worker puts in one that remembers
+        )
         if dataset is not None:
             if root or download:
                 raise UserError("data.dataset takes the place of data.root and data.download; give only one")
@@ -107,10 +111,10 @@ class SpeechDataModule(LightningDataModule):
 
     @cached_property
     def splits(self) -> Splits:
-        corpus, problems = index(self.root)
+        corpus, problems = self.index(self.root)
         if not corpus:
             raise UserError(f"{self.root} holds no usable wideband speech: {problems[0]}")
-        corpus = [each for each in corpus if Path(each.name).stem.endswith(self.stem_ending)]
+        corpus = [each for each in corpus if each.name.rpartition(".")[0].endswith(self.stem_ending)]
         self._corpus = _fingerprint(corpus)
         # Any other split of the corpus that a model was trained on would test it on its training speech.
         if self.trained_on.get("corpus") == self._corpus and not any(self.split_options.values()):

@@ -21,9 +21,13 @@ from lit_bwe.errors import UserError
 from lit_bwe.files import read_json, read_yaml
 from lit_bwe.reports.sources import RUN_FILE, RUN_FORMAT
 from lit_bwe.training import cli
-from lit_bwe.training.data import module as data_module
+from lit_bwe.training.data import corpus
+from lit_bwe.training.data.module import SpeechDataModule
 from lit_bwe.training.module import BWEModule
 from lit_bwe.training.sweep.worker import Event, Job
+
+# `fit` checks every file for changes, which takes seconds on VCTK. A study's corpus must not change anyway.
+index_once = cache(corpus.index)
 
 
 class Reporter(Callback):
@@ -35,7 +39,8 @@ class Reporter(Callback):
         self.pipe.send(event)
         return self.pipe.recv()
 
-    def check_cost(self, module: BWEModule) -> None:
+    def before_fit(self, module: BWEModule, data: SpeechDataModule) -> None:
+        data.index = index_once
         model = inference.from_model(module.model)
         if not self.ask(Event("built", {"gmacs": model.macs_per_second / 1e9, "parameters": model.parameters})):
             raise UserError("the model's cost is out of bounds")
@@ -63,12 +68,10 @@ class Reporter(Callback):
 
 
 def prepare_process(index: int) -> None:
-    """Each worker takes the next GPU, lists the corpus once, and sends its notices to the trial's log."""
+    """Each worker takes the next GPU, and sends its notices to the trial's log."""
     if count := torch.cuda.device_count():
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")
         os.environ["CUDA_VISIBLE_DEVICES"] = visible[index % count]
-    # `fit` checks every file for changes, which takes seconds on VCTK. A study's corpus must not change anyway.
-    data_module.index = cache(data_module.index)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("lit_bwe").setLevel(logging.INFO)
     gc.freeze()  # so that collecting a trial's model does not search all that was imported
@@ -78,7 +81,7 @@ def train(job: Job, pipe: Connection) -> Event:
     log_to(job.folder.parent / "logs" / f"{job.folder.name}.log")
     reporter = Reporter(pipe)
     try:
-        cli.run(job.arguments(), [reporter], before_fit=reporter.check_cost)
+        cli.run(job.arguments(), [reporter], reporter.before_fit)
     except Exception as error:
         traceback.print_exc()
         note = str(error) if isinstance(error, UserError) else traceback.format_exception_only(error)[0].strip()

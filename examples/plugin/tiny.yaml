@@ -1,0 +1,3 @@
+model: lit_bwe_example.model.Tiny
+data: {channels: overload}
+trainer: {max_steps: 300}

@@ -1,0 +1,32 @@
+"""Turns jsonargparse's long complaints into one line, with the nearest right word."""
+
+import re
+from collections.abc import Iterable
+from pkgutil import resolve_name
+
+from jsonargparse import ArgumentParser
+
+import lit_bwe
+from lit_bwe.errors import UserError, unknown
+
+DETAIL = (
+    r"(- )?Does not validate against any of the Union subtypes Subtypes: \[.*?\] Errors: - "
+    r"| - Expected a <class 'NoneType'>| Given value type: <.*?>| Given value: (NestedArg|Namespace).*|^Parser key "
+)
+
+
+def explained(error: Exception, options: Iterable[str] = ()) -> UserError:
+    """`options` are the dotted keys that the command takes."""
+    if isinstance(cause := error.__cause__ or error, UserError):  # jsonargparse wraps what a constructor raises
+        return cause
+    text = re.sub(DETAIL, "", " ".join(str(error).split()))
+    if found := re.search(r"(?:unrecognized arguments: --|does not accept option ')([\w.]+)", text):
+        return unknown("option", found[1], [*options, "extends"])
+    if found := re.search(r".*class_path '([\w.]+)': Option '(\w+)' is not accepted", text):
+        accepted = ArgumentParser().add_class_arguments(resolve_name(found[1]), fail_untyped=False)
+        return unknown(f"{found[1].rpartition('.')[2]} option", found[2], accepted)
+    if found := re.search(r'.*"([\w.]+)": (Expected a typing\.Literal.*) (?:Got|Given) value: (\S+)', text):
+        return unknown(found[1], found[3], re.findall(r"'([\w-]+)'", found[2]))
+    if found := re.search(r"module 'lit_bwe' has no attribute '(\w+)'", text):
+        return unknown("class", f"lit_bwe.{found[1]}", (f"lit_bwe.{name}" for name in lit_bwe.__all__))
+    return UserError(text)
