@@ -54,7 +54,7 @@ def read_yaml(path: Path) -> Any:
     """Reads `1e-4` as a number, and refuses a key that stands twice, where PyYAML would keep the last."""
     import yaml
 
-    class Loader(yaml.CSafeLoader):
+    class Loader(yaml.SafeLoader):
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
             seen = set()
             for key, _ in node.value:
@@ -82,7 +82,7 @@ def read_csv(path: Path, required: Iterable[str] = ()) -> list[dict[str, str]]:
     """The inverse of `write_csv`, with every cell as text."""
     try:
         with path.open(newline="", encoding="utf-8-sig") as file:
-            lines = [[cell.removeprefix("'") for cell in line] for line in csv.reader(file) if any(line)]
+            lines = [[cell.removeprefix("'") for cell in line] for line in csv.reader(file) if "".join(line).strip()]
     except (UnicodeDecodeError, csv.Error) as error:
         raise UserError(f"{path} is not CSV in UTF-8; save it as that ({error})") from error
     columns, *rows = lines or [[]]
@@ -92,7 +92,7 @@ def read_csv(path: Path, required: Iterable[str] = ()) -> list[dict[str, str]]:
     for number, row in enumerate(rows, 2):
         if len(row) != len(columns):
             raise UserError(f"row {number} of {path} has {len(row)} cells, but there are {len(columns)} columns")
-    return [dict(zip(columns, row, strict=True)) for row in rows]
+    return [{column: cell for column, cell in zip(columns, row, strict=True) if column} for row in rows]
 
 
 def _cell(value: Any) -> Any:

@@ -3,6 +3,7 @@ import math
 import pytest
 
 from lit_bwe.errors import UserError
+from lit_bwe.evaluation.results import Evaluation, Score
 from lit_bwe.files import atomic, read_csv, read_json, read_yaml, write_csv, write_json
 
 
@@ -24,7 +25,7 @@ def test_text_stays_text_in_a_spreadsheet_and_comes_back_unchanged(tmp_path):
 
 def test_csv_as_a_spreadsheet_saves_it(tmp_path):
     path = tmp_path / "t.csv"
-    path.write_bytes(b"\xef\xbb\xbfa,b\r\n1,2\r\n,\r\n")
+    path.write_bytes(b"\xef\xbb\xbfa,b,\r\n1,2,\r\n,,\r\n \r\n")
     assert read_csv(path, ["a"]) == [{"a": "1", "b": "2"}]
     path.write_text("a;b\n1,5;2\n")
     with pytest.raises(UserError, match="no column 'a'.*commas"):
@@ -41,6 +42,20 @@ def test_a_yaml_key_cannot_silently_replace_another(tmp_path):
     (tmp_path / "c.yaml").write_text("data: {root: a}\ndata: {seed: 1}\n")
     with pytest.raises(UserError, match="'data' a second time on line 2"):
         read_yaml(tmp_path / "c.yaml")
+
+
+def test_a_tab_in_yaml_is_named(tmp_path):
+    (tmp_path / "c.yaml").write_text("data:\n\troot: a\n")
+    with pytest.raises(UserError, match=r"'\\t'.*line 2"):
+        read_yaml(tmp_path / "c.yaml")
+
+
+def test_a_row_of_totals_is_not_taken_for_a_score(tmp_path):
+    Evaluation("speech", {}, [Score("upsample", "gsm", "a", "a/1.wav", 1.0, {"lsd": 2.0})]).save(tmp_path)
+    with (tmp_path / "scores.csv").open("a") as file:
+        file.write("Total,,,,1,2\n")
+    with pytest.raises(UserError, match="row 3 .* delete it"):
+        Evaluation.load(tmp_path)
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -105,6 +105,9 @@ class Evaluation:
         index = read_json(folder / INDEX, FORMAT)
         models = {label: ModelFacts(**facts) for label, facts in index["models"].items()}
         rows = read_csv(folder / "scores.csv", [*KEYS, "seconds"])
+        for number, row in enumerate(rows, 2):
+            if not (row["model"] and row["channel"] and row["utterance"]):  # such as a spreadsheet's totals
+                raise UserError(f"row {number} of {folder / 'scores.csv'} is no utterance's score; delete it")
         try:
             scores = [_parse_score(row) for row in rows]
         except ValueError as error:

@@ -1,4 +1,4 @@
-"""Callbacks that fill a run folder. Each works in any Trainer."""
+"""Callbacks that fill a run folder, in any Trainer."""
 
 import logging
 import signal
