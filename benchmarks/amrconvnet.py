@@ -7,6 +7,7 @@ from collections.abc import Callable
 from unittest import mock
 
 import torch
+from timing import timed
 
 from lit_bwe import AMRConvNet, inference
 from lit_bwe.dsp import convolution
@@ -14,18 +15,10 @@ from lit_bwe.training.presets import config_layers
 
 
 def compare(name: str, work: Callable[[], torch.Tensor], repeats: int) -> None:
-    def fastest() -> tuple[float, torch.Tensor]:
-        times = []
-        for _ in range(repeats):
-            start = time.perf_counter()
-            result = work()
-            times.append(time.perf_counter() - start)
-        return min(times), result
-
-    ours, fast = fastest()
+    ours, fast = timed(work, repeats, time.perf_counter)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     with mock.patch.object(convolution, "_may_use_spectra", lambda signal: False):
-        theirs, plain = fastest()
+        theirs, plain = timed(work, repeats, time.perf_counter)
     error = (fast - plain).abs().max()
     print(f"| {name} | {ours:.2f} s | {theirs:.2f} s | {theirs / ours:.1f}× | {error:.0e} | {peak:.1f} GB |")
 

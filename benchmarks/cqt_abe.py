@@ -6,7 +6,6 @@ Run it on an idle machine: torch's threads wait for each other when cores are bu
 import argparse
 import time
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 
 import librosa
@@ -14,6 +13,7 @@ import numpy as np
 import torch
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
+from timing import timed
 
 from lit_bwe import SpeechDataModule, audio, channels, inference
 from lit_bwe.dsp.cqt import ConstantQ
@@ -26,16 +26,6 @@ from lit_bwe.progress import cores
 
 REGULARISATION = 0.5
 FRAMES = 32768
-
-
-def timed(function: Callable, repeats: int = 1) -> tuple[float, object]:
-    """The least CPU time of the repeats, and the result."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = function()
-        times.append(time.process_time() - start)
-    return min(times), result
 
 
 def iterate(mixture: Mixture, frames: torch.Tensor) -> tuple[Mixture, float]:

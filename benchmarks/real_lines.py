@@ -43,7 +43,7 @@ def hiss(model: Enhancer, speech: list[np.ndarray]) -> dict[str, float]:
     return results
 
 
-def lost_frames(model: Enhancer, speech: list[np.ndarray]) -> dict[str, float]:
+def pesq_gains(model: Enhancer, speech: list[np.ndarray]) -> dict[str, float]:
     def gain(label: str) -> float:
         pairs = map(channels.parse(label).pair, speech)
         scores = [
@@ -51,7 +51,7 @@ def lost_frames(model: Enhancer, speech: list[np.ndarray]) -> dict[str, float]:
         ]
         return np.diff(scores).mean()
 
-    labels = [f"amr-{rate}{loss}" for rate in ("4.75", "12.2") for loss in ("", "+loss3")]
+    labels = [f"amr-{rate}{loss}" for rate in ("4.75", "12.2") for loss in ("", "+loss3")] + ["amr-4.75+resample"]
     return {f"PESQ-NB gain, {label}": gain(label) for label in labels}
 
 
@@ -100,12 +100,12 @@ def main() -> None:
     speech = [audio.read_mono(path, audio.WIDE_RATE) for path in paths]
     columns = []
     for model in map(lit_bwe.load, options.model):
-        results = hiss(model, speech) | lost_frames(model, speech) | tones(model)
+        results = hiss(model, speech) | pesq_gains(model, speech) | tones(model)
         results |= room(model, options.room) if options.room else {}
         columns.append(results | (music(model, options.music) if options.music else {}))
     print(f"| | {' | '.join(options.model)} |\n|---|{'---|' * len(columns)}")
     for name in columns[0]:
-        print(f"| {name} | {' | '.join(f'{column[name]:.2f}' for column in columns)} |")
+        print(f"| {name} | {' | '.join(f'{column[name]:.3f}' for column in columns)} |")
 
 
 if __name__ == "__main__":

@@ -8,13 +8,14 @@ model:
     lr: 0.0004
     weight_decay: 0.0
     warmup_steps: 30
+    loss_weights: {narrow: 2.2}
 data:
   channels:
     amr-4.75: 7
     amr: 11
     amr-12.2: 4
     amr-dtx: 3
-    amr-4.75+loss8: 21
+    amr-4.75+loss8: 30
     amr+loss8: 12
     amr+resample: 4
     amr+hiss: 9
