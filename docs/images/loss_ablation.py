@@ -16,9 +16,9 @@ def main() -> None:
     for axis, (key, title) in zip(figure.subplots(1, 3), PANELS.items(), strict=True):
         for run in runs:
             axis.plot(*run.curves[key], marker=".", label=run.settings["model.loss"])
-        axis.set(title=title, xlabel="Step", yscale="log" if "loss" in key else "linear")
+        axis.set(title=title, xlabel="Step")
     axis.axhline(runs[0].curves["val_input/pesq_nb"][1][0], color="grey", linestyle="--", label="input")
-    axis.legend()
+    axis.legend(loc="upper left", bbox_to_anchor=(1, 1))
     figure.savefig(Path(__file__).with_name("loss-ablation.png"), dpi=100)
 
 
