@@ -1,24 +1,27 @@
-# The second stage of the bundled weights, for one CPU core: hiss, hum, lost frames, room noise and music.
+# Fine-tuning on hiss, hum, lost frames, room noise and music, for one CPU core. The bundled weights ended on this mix.
 extends: wideline
 model:
   class_path: lit_bwe.Wideline
   init_args:
     init_from: wideline
     teacher: wideline
+    loss_weights: {tone: 0.5}
     lr: 0.0004
     weight_decay: 0.0
     warmup_steps: 30
-    loss_weights: {narrow: 2.2}
 data:
   channels:
-    amr-4.75: 7
+    # Where lossy clips outnumber intact ones of their rate, the model raises the level of both.
+    amr-4.75: 11
     amr: 11
-    amr-12.2: 4
+    amr-12.2: 6
     amr-dtx: 3
-    amr-4.75+loss8: 30
-    amr+loss8: 12
+    amr-4.75+loss8: 14
+    amr+loss8: 7
     amr+resample: 4
-    amr+hiss: 9
+    amr+hiss: 7
+    amr+hiss53: 4
+    amr+hiss57: 4
     amr+hum+hiss: 2
     clean: 11
     clean+hiss: 2

@@ -1,4 +1,4 @@
-# The second stage of the small network's bundled weights.
+# The same fine-tuning for the small network.
 extends: wideline-lines
 model:
   class_path: lit_bwe.Wideline

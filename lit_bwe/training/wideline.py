@@ -43,7 +43,7 @@ class Wideline(GradientModule):
         decay_from: float | None = 0.3,
         init_from: str | None = None,
         teacher: str | None = None,
-        drift_weight: float = 200.0,
+        drift_weight: float = 300.0,
         **network: Any,
     ) -> None:
         if lr is None:
