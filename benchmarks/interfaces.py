@@ -4,6 +4,7 @@ Every figure is of a whole new process, so it includes starting up. Growth above
 """
 
 import argparse
+import math
 import os
 import shlex
 import shutil
@@ -57,9 +58,11 @@ def cases(make: Inputs) -> list[Case]:
     return [
         cli("`enhance`, one file", "s", 5, lambda n: f"enhance {make.recording(n)} -o out.wav"),
         cli("`enhance`, short files", "files", 200, lambda n: f"enhance {make.calls(n)} -o out"),
-        cli("The same with `upsample`", "files", 2000, lambda n: f"enhance {make.calls(n)} -o out {plain}"),
+        cli("Short files, `--model upsample`", "files", 2000, lambda n: f"enhance {make.calls(n)} -o out {plain}"),
         cli("`enhance`, stereo", "min", 18, lambda n: f"enhance {make.recording(60 * n, 2)} -o out.wav"),
-        cli("The same with `upsample`", "min", 180, lambda n: f"enhance {make.recording(60 * n, 2)} -o a.wav {plain}"),
+        cli(
+            "Stereo, `--model upsample`", "min", 180, lambda n: f"enhance {make.recording(60 * n, 2)} -o a.wav {plain}"
+        ),
         cli("`stream`", "s", 30, lambda n: f"stream < {make.raw(n)}"),
         cli("`degrade`, short files", "files", 200, lambda n: f"degrade {make.corpus(n)} -o out"),
         cli("`degrade`, stereo", "min", 3, lambda n: f"degrade {make.wide_recording(60 * n)} -o out.wav"),
@@ -81,18 +84,19 @@ def cases(make: Inputs) -> list[Case]:
             10,
             lambda n: f"{call(n)}; list(map(lit_bwe.Stream().process, x.reshape(-1, 160)))",
         ),
-        python("`SpeechDataModule`, a new index", "files", 40_000, index),
-        python("The same index again", "files", 40_000, index),
+        python("`SpeechDataModule`, a new index", "files", 4000, index),
+        python("The same index again", "files", 4000, index),
     ]
 
 
 def measure(arguments: str, folder: Path) -> tuple[float, float]:
-    """Seconds, and the megabytes of the largest process."""
+    """Seconds, and the megabytes of the largest process. A failure gives NaN, so that the other cases still run."""
     command = [sys.executable, "-S", "-c", METER, f"{shlex.quote(sys.executable)} {arguments}"]
     environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache"), "WANDB_MODE": "offline"}
     result = subprocess.run(command, cwd=folder / "scratch", env=environment, capture_output=True, text=True)
     if result.returncode:
-        sys.exit(result.stderr)
+        print(result.stderr, file=sys.stderr)
+        return math.nan, math.nan
     seconds, megabytes = map(float, result.stdout.split())
     return seconds, megabytes
 

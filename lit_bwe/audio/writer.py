@@ -37,8 +37,11 @@ def output_format(suffix: str, sample_type: str = "int16") -> tuple[str, str]:
 class Writer:
     """Takes blocks of (frames,) or (frames, channels). Wrap it in `files.atomic` where a partial file would harm."""
 
-    def __init__(self, path: Path, rate: int, channels: int, sample_type: str = "int16") -> None:
+    def __init__(self, path: Path, rate: int, channels: int, sample_type: str = "int16", seconds: float = 0) -> None:
+        """`seconds` is a guess at the length, which spares a huge WAV file its change of header."""
         container, subtype = output_format(path.suffix, sample_type)
+        if container == "WAV" and seconds * rate * channels * SAMPLE_BYTES[subtype] > WAV_BYTES:
+            container = "RF64"
         self._path, self._bytes = path, 0
         with _explained():
             self._file = soundfile.SoundFile(_name(path), "w", rate, channels, subtype, format=container)

@@ -40,7 +40,7 @@ class Channel:
         return fit_length(resample(wide, WIDE_RATE, NARROW_RATE), (len(wide) + 1) // 2)
 
     def transmit(self, narrow: np.ndarray) -> np.ndarray:
-        return from_pcm16(self.code(to_pcm16(narrow))) if len(narrow) else narrow
+        return from_pcm16(self.code(to_pcm16(narrow))) if len(narrow) else np.zeros(0, np.float32)
 
     def code(self, pcm: np.ndarray) -> np.ndarray:
         """Encodes and decodes 16-bit samples at 8 kHz, keeping their number and their timing."""

@@ -19,7 +19,7 @@ KERNEL_SPECTRA = 1 << 23  # the most that exist at once
 
 def convolve(signal: Tensor, weight: Tensor, bias: Tensor, stride: int = 1) -> Tensor:
     """(batch, time, inputs) and (outputs, inputs, odd kernel) to (batch, time / stride, outputs), zero-padded."""
-    outputs, inputs, kernel = weight.shape
+    outputs, inputs, kernel = map(int, weight.shape)  # while tracing, sizes are tensors
     block = None
     if _may_use_spectra(signal):
         batch, length = signal.shape[0], signal.shape[1] // stride

@@ -48,7 +48,7 @@ def enhance_files(jobs: Sequence[Job], enhancer: Enhancer, force: bool = False, 
 
 def _enhance_file(source: Path, target: Path, enhancer: Enhancer, force: bool, sample_type: str) -> Iterator[float]:
     """Yields the fraction done."""
-    with Reader(source) as reader, Writer(target, WIDE_RATE, reader.channels, sample_type) as writer:
+    with Reader(source) as reader, Writer(target, WIDE_RATE, reader.channels, sample_type, reader.seconds) as writer:
         recording = Recording(
             str(source), lambda: map(as_float, reader.blocks()), reader.rate, reader.channels, reader.seconds
         )

@@ -34,6 +34,12 @@ def test_a_wav_that_outgrows_its_header_becomes_rf64(sample_type, speech, tmp_pa
     np.testing.assert_allclose(audio.read_mono(path, 16000), speech, atol=1e-6)
 
 
+def test_a_wav_that_will_be_huge_starts_as_rf64(tmp_path):
+    with audio.Writer(tmp_path / "a.wav", 16000, 2, seconds=20 * 3600):
+        pass
+    assert soundfile.info(tmp_path / "a.wav").format == "RF64"
+
+
 @pytest.mark.parametrize(("name", "sample_type"), [("a.m4a", "int16"), ("a.flac", "float32"), ("a.wav", "int17")])
 def test_what_cannot_be_written_is_refused(name, sample_type, tmp_path):
     with pytest.raises(UserError):

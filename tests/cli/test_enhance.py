@@ -87,6 +87,14 @@ def test_wideband_audio_is_written_through_with_a_notice(calls, speech, capsys):
     assert not np.array_equal(soundfile.read("forced.wav")[0], speech)
 
 
+@pytest.mark.parametrize("size", [0x7FFF0000, 0xF0000000, 0xFFFFFFFF])
+def test_a_header_that_claims_days_still_gives_a_plain_wav(calls, size):
+    data, claim = (calls / "a.wav").read_bytes(), size.to_bytes(4, "little")
+    (calls / "a.wav").write_bytes(data[:4] + claim + data[8:40] + claim + data[44:])
+    assert enhance("calls/a.wav", "-o", "b.wav") == 0
+    assert (soundfile.info("b.wav").format, soundfile.info("b.wav").frames) == ("WAV", 16000)
+
+
 def test_running_out_of_room_leaves_one_line_and_no_file(calls, tmp_path):
     def little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))

@@ -63,7 +63,7 @@ def test_fit_accepts_what_a_shipped_sweep_draws(name, tmp_path):
     class Built(Exception):
         pass
 
-    def stop(module):
+    def stop(module, data):
         raise Built
 
     sweep = load_sweep(name)
