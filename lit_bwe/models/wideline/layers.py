@@ -29,7 +29,8 @@ class FrameBlock(nn.Module):
     def _over_time(self, extended: Tensor) -> Tensor:
         if not _learns_on_cpu(extended):
             return self.time(extended.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        mixed, length = self.time.get_parameter("bias"), extended.shape[1] - self.history
+        mixed: Tensor = self.time.get_parameter("bias")
+        length = extended.shape[1] - self.history
         for age, weights in enumerate(self.time.weight.flatten(1).T.contiguous()):
             mixed = torch.addcmul(mixed, extended.narrow(1, age * self.time.dilation[0], length), weights)
         return mixed
