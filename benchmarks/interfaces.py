@@ -41,7 +41,7 @@ def cases(make: Inputs) -> list[Case]:
         return Case(name, unit, size, lambda n: f"-m lit_bwe {arguments(n)}")
 
     def python(name: str, unit: str, size: int, code: Callable[[int], str]) -> Case:
-        return Case(name, unit, size, lambda n: f"-c {shlex.quote(f'import lit_bwe, numpy, soundfile; {code(n)}')}")
+        return Case(name, unit, size, lambda n: f"-c {shlex.quote(f'import lit_bwe, soundfile; {code(n)}')}")
 
     def scored(command: str) -> Case:
         model = "--model lit_bwe.Pretrained --model.source wideline --data.channels amr-4.75"

@@ -1,5 +1,6 @@
 """The configs that ship with the package."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -35,5 +36,6 @@ def config_layers(name_or_file: str) -> list[dict[str, Any]]:
     return [*config_layers(str(presets()[base])), config]
 
 
+@cache
 def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(PRESETS.glob("*.yaml"))}

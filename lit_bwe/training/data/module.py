@@ -85,9 +85,7 @@ class SpeechDataModule(LightningDataModule):
         if num_workers is not None and num_workers < 0:
             raise UserError(f"num_workers must be zero or more, not {num_workers}")
         self.download, self.stem_ending = download, ""
-        self.index: Callable[[Path], tuple[list[Utterance], list[str]]] = (
-            index  # a sweep's worker puts in one that remembers
-        )
+        self.index: Callable = index  # a sweep's worker puts in one that remembers
         if dataset is not None:
             if root or download:
                 raise UserError("data.dataset takes the place of data.root and data.download; give only one")
