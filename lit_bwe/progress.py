@@ -2,8 +2,11 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def cores() -> int:
@@ -25,3 +28,13 @@ def progress(description: str, total: float | None) -> Iterator[Callable[[float]
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(escape(description), total=total)
         yield lambda amount: bar.advance(task, amount)
+
+
+def collect(description: str, results: Iterable[T], total: int) -> list[T]:
+    """`list(results)`, with a bar."""
+    collected = []
+    with progress(description, total) as advance:
+        for result in results:
+            collected.append(result)
+            advance(1)
+    return collected

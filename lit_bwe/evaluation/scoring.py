@@ -20,7 +20,7 @@ from lit_bwe.evaluation.metrics import SHORTEST_SECONDS, STANDARD, score
 from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, Example, ModelFacts, Score
 from lit_bwe.evaluation.speakers import speaker_of
 from lit_bwe.evaluation.workers import worker_pool
-from lit_bwe.progress import cores, progress
+from lit_bwe.progress import collect, cores
 
 logger = logging.getLogger(__name__)
 
@@ -110,11 +110,7 @@ def spread(items: Sequence[Item], count: int) -> list[Item]:
 
 
 def _run_all(pool: Executor, tasks: list[Task]) -> list[Outcome]:
-    outcomes = []
-    with progress("Scoring", len(tasks)) as advance:
-        for outcome in pool.map(_run, tasks):
-            outcomes.append(outcome)
-            advance(1)
+    outcomes = collect("Scoring", pool.map(_run, tasks), len(tasks))
     for notice in dict.fromkeys(notice for outcome in outcomes for notice in outcome.notices):
         logger.warning("%s", notice)
     return outcomes

@@ -15,7 +15,7 @@ from lit_bwe.errors import UserError
 from lit_bwe.evaluation.speakers import speaker_of
 from lit_bwe.evaluation.workers import worker_pool
 from lit_bwe.files import read_json, write_json
-from lit_bwe.progress import cores, progress
+from lit_bwe.progress import collect, cores
 
 Entry = tuple[str, int, int, bool] | str  # the rest of an `Utterance`, or what is wrong with the file
 INDEX_FORMAT = 1
@@ -86,16 +86,11 @@ def _version(path: Path) -> list[int] | None:
 
 
 def _entries(root: Path, names: list[str]) -> list[Entry]:
-    entries = []
-    with progress("Checking the corpus", len(names)) as advance:
-        pool = worker_pool(min(cores(), len(names)))
-        try:
-            for entry in pool.map(partial(_entry, root), names, chunksize=32):
-                entries.append(entry)
-                advance(1)
-        finally:
-            pool.shutdown(cancel_futures=True)
-    return entries
+    pool = worker_pool(min(cores(), len(names)))
+    try:
+        return collect("Checking the corpus", pool.map(partial(_entry, root), names, chunksize=32), len(names))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _entry(root: Path, name: str) -> Entry:
