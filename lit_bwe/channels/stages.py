@@ -67,12 +67,13 @@ def with_stages(base: Channel, names: list[str]) -> Channel:
 
 
 def _hiss(length: int, random: Generator, white: bool) -> np.ndarray:
-    """At unit power: white, or tilted and limited to the telephone band in half of the draws."""
+    """At unit power: white, or coloured and limited to the telephone band in half of the draws."""
     if white or random.random() < 0.5:
         return random.standard_normal(length)
     hertz = np.fft.rfftfreq(length + 256, 1 / NARROW_RATE)
     band = 1 / (1 + (hertz / random.uniform(3200, 4400)) ** 24) * hertz / (hertz + random.uniform(20, 300))
-    shape = band * (hertz + 300) ** random.uniform(-0.7, 0.3)
+    ripple = np.interp(hertz, np.linspace(0, NARROW_RATE / 2, 5), random.uniform(-5, 5, 5))  # shaped dither has one
+    shape = band * (hertz + 300) ** random.uniform(-0.6, 0.3) * 10 ** (ripple / 20)
     noise = np.fft.irfft(np.fft.rfft(random.standard_normal(length + 256)) * shape, length + 256)
     return noise[:length] / noise.std()
 

@@ -48,6 +48,12 @@ def test_clips_are_aligned_with_their_targets(augmentation):
     assert correlate(np.diff(batch["narrow"].flatten()), np.diff(clean)).argmax() == len(clean) - 2
 
 
+def test_a_target_without_speech_is_no_louder_than_what_the_codec_left():
+    (batch,) = batches(1, channels="amr-4.75", clip_seconds=1.5, augmentation=Augmentation(no_speech=1))
+    for narrow, wide in zip(batch["narrow"].numpy(), batch["wide"].numpy(), strict=True):
+        assert 0.5 < audio.resample(wide, 16000, 8000).std() / narrow.std() < 1.02
+
+
 def test_channels_are_drawn_by_weight():
     rows = torch.cat([batch["narrow"] for batch in batches(25, channels={"clean": 3, "g711-ulaw": 1})])
     ulaw = channels.parse("g711-ulaw")

@@ -133,7 +133,8 @@ def _music(length: int, random: Generator) -> np.ndarray:
 
 
 def _through_microphone(wide: np.ndarray, decibels: float, random: Generator) -> np.ndarray:
-    wide = lfilter(*butter(2, [random.uniform(50, 600), random.uniform(2500, 7500)], "bandpass", fs=WIDE_RATE), wide)
+    band = np.exp(random.uniform(np.log(50), np.log(1500))), random.uniform(2500, 7500)
+    wide = lfilter(*butter(2, band, "bandpass", fs=WIDE_RATE), wide)
     return np.clip(wide * 10 ** (decibels / 20) / (_rms(wide) + 1e-9), -1, 1).astype(np.float32)
 
 

@@ -61,6 +61,8 @@ class Clips(Dataset[Batch]):
             sent, wide = change.pair(wide, channel, random) if change else (channel.downsample(wide), wide)
         heard = {line: line.transmit(sent)[lead : lead + self.length] for line in {channel, channel.intact}}
         target = wide[2 * lead : 2 * (lead + self.length)]
+        if not has_speech:  # a codec turns noise down, and a model that learnt to undo that would raise uncoded noise
+            target = target * min(1, heard[channel].std() / (sent[lead : lead + self.length].std() + 1e-9))
         return _row(heard[channel], target, limit) | {"intact": heard[channel.intact], "has_speech": has_speech}
 
     def _excerpt(self, channel: Channel, lead: int, random: Generator) -> np.ndarray:
