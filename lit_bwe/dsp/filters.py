@@ -29,3 +29,10 @@ def low_pass(edge: float, width: float) -> np.ndarray:
     """Half amplitude at `edge`, and 80 dB down `width / 2` hertz later."""
     taps = round(5 * WIDE_RATE / width) | 1
     return firwin(taps, edge, window=("kaiser", 7.9), fs=WIDE_RATE)
+
+
+@cache
+def high_pass(corner: float) -> np.ndarray:
+    """The magnitude response of a second-order Butterworth filter."""
+    hertz = np.linspace(0, WIDE_RATE / 2, 2049)
+    return firwin2(513, hertz, hertz**2 / np.hypot(hertz**2, corner**2), nfreqs=len(hertz), fs=WIDE_RATE)

@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
+from lit_bwe.audio import WIDE_RATE
 from lit_bwe.models.base import Model
 from lit_bwe.models.checkpoint import load_model
 from lit_bwe.models.wideline import WidelineModel
@@ -13,6 +14,8 @@ from lit_bwe.training.objective import Objective
 from lit_bwe.training.teacher import drift, taught
 
 LR_FROM_SCRATCH, LR_FINE_TUNING = 2.5e-3, 1e-4
+# Nearly every recording rolls off above this. Were that left out of the loss, nothing would hold the top bins down.
+WHOLE_HZ = 7500
 
 
 class Wideline(GradientModule):
@@ -58,6 +61,7 @@ class Wideline(GradientModule):
         self._teachers = [load_model(self.teacher).to(self.device)] if self.teacher else []
 
     def losses(self, estimate: Tensor, batch: Batch) -> dict[str, Tensor]:
+        batch = batch | {"bandwidth": batch["bandwidth"].masked_fill(batch["bandwidth"] > WHOLE_HZ, WIDE_RATE / 2)}
         if not (self._teachers and "intact" in batch):  # validation keeps the true target
             return self.objective(estimate, batch["wide"], batch["bandwidth"])
         batch = taught(self._teachers[0], batch)

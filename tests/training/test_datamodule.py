@@ -48,6 +48,14 @@ def test_clips_are_aligned_with_their_targets(augmentation):
     assert correlate(np.diff(batch["narrow"].flatten()), np.diff(clean)).argmax() == len(clean) - 2
 
 
+def test_a_handset_thins_the_bass_and_keeps_its_phase():
+    (batch,) = batches(1, channels="clean", clip_seconds=1.5, augmentation=Augmentation(high_pass=1))
+    sent = audio.resample(batch["wide"].numpy().T.copy(), 16000, 8000).T
+    heard, meant = (np.fft.rfft(rows)[:, 150:300] for rows in (batch["narrow"].numpy(), sent))  # 100 to 200 Hz
+    response = (heard * meant.conj()).sum() / np.square(np.abs(meant)).sum()
+    assert 0.1 < abs(response) < 0.85 and abs(np.angle(response)) < 0.05
+
+
 def test_a_target_without_speech_is_no_louder_than_what_the_codec_left():
     (batch,) = batches(1, channels="amr-4.75", clip_seconds=1.5, augmentation=Augmentation(no_speech=1))
     for narrow, wide in zip(batch["narrow"].numpy(), batch["wide"].numpy(), strict=True):

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from lit_bwe import AMRConvNet, audio, channels
+from lit_bwe import AMRConvNet, Wideline, audio, channels
 from lit_bwe.training import losses
 from lit_bwe.training.muon import Muon
 from lit_bwe.training.objective import Objective
@@ -61,3 +61,13 @@ def test_muon_agrees_with_torchs_muon_and_adamw():
             optimizer.step()
     torch.testing.assert_close(kernel.flatten(1), matrix, atol=5e-3, rtol=0)  # torch's works in bfloat16
     torch.testing.assert_close(bias, vector)
+
+
+def test_wideline_learns_the_roll_off_of_a_whole_recording(speech):
+    target = torch.from_numpy(speech)[None]
+    whistle = target + 0.01 * torch.cos(torch.arange(len(speech)) * 2 * torch.pi * 7950 / 16000)
+    whole, cut_off = (
+        Wideline().losses(whistle, {"wide": target, "bandwidth": torch.tensor([hertz])})["loss_envelope"]
+        for hertz in (7600.0, 7000.0)
+    )
+    assert whole > 10 * cut_off

@@ -71,8 +71,8 @@ class Augmentation:
 
     def _handset(self, wide: np.ndarray, channel: Channel, random: Generator) -> np.ndarray:
         if random.random() < self.high_pass:
-            handset = butter(2, random.uniform(150, 320), "highpass", fs=WIDE_RATE)
-            wide = lfilter(*handset, wide).astype(np.float32)
+            # With no change of phase: a model cannot tell one, and would hedge by turning the phase of every call.
+            wide = filters.apply(filters.high_pass(10 * int(random.integers(15, 33))), wide)
         if random.random() < self.downsampler:
             edge, width = 50 * int(random.integers(62, 81)), 100 * int(random.integers(2, 9))
             return filters.apply(filters.low_pass(edge, width), wide)[::2]
