@@ -1,27 +1,25 @@
-# Fine-tuning on hiss, hum, lost frames, room noise and music, for one CPU core. See docs/real-lines.md.
+# Fine-tuning on hiss, hum, lost frames, room noise and music, for one CPU core: the bundled weights' last stage.
 extends: wideline
 model:
   class_path: lit_bwe.Wideline
   init_args:
     init_from: wideline
-    teacher: wideline
-    loss_weights: {tone: 0.5}
-    lr: 0.0004
+    loss_weights: {envelope: 6, magnitude: 1.5, complex: 0.7, narrow: 2.5, wide: 1.3, tone: 0.3}
+    lr: 0.00012
     weight_decay: 0.0
     warmup_steps: 30
 data:
   channels:
-    # Where lossy clips outnumber intact ones of their rate, the model raises the level of both.
-    amr-4.75: 11
-    amr: 11
+    amr-4.75: 17
+    amr: 21
     amr-12.2: 6
-    amr-dtx: 3
-    amr-4.75+loss8: 14
-    amr+loss8: 7
-    amr+resample: 4
-    amr+hiss: 7
-    amr+hiss53: 4
-    amr+hiss57: 4
+    amr-dtx: 5
+    amr-4.75+loss8: 6
+    amr+loss8: 3
+    amr+resample: 3
+    amr+hiss: 6
+    amr+hiss53: 3
+    amr+hiss57: 3
     amr+hum+hiss: 2
     clean: 11
     clean+hiss: 2
@@ -35,10 +33,9 @@ data:
   valid_channels: [amr-4.75, amr-12.2, clean, amr-12.2+hiss45, amr-4.75+loss3]
   valid_utterances: 12
   clip_seconds: 2.0
-  batch_size: 6
-  batches_per_epoch: 1500
-  augmentation: {no_speech: 0.07}
+  batch_size: 12
+  augmentation: {no_speech: 0.05, high_pass: 0}
 trainer:
-  max_steps: 3000
+  max_steps: 500
 run:
   name: wideline-lines
