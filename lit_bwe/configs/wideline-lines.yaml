@@ -1,4 +1,4 @@
-# Fine-tuning on hiss, hum, lost frames, room noise and music, for one CPU core: the bundled weights' last stage.
+# Fine-tuning on hiss, hum, lost frames, room noise and music, for one CPU core. See docs/real-lines.md.
 extends: wideline
 model:
   class_path: lit_bwe.Wideline

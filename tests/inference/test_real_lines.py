@@ -1,0 +1,58 @@
+"""What the fine-tuned weights make of things that are not intact speech."""
+
+import numpy as np
+import pytest
+from scipy.signal import butter, sosfilt, welch
+
+import lit_bwe
+from lit_bwe import audio, channels
+from lit_bwe.evaluation.metrics import score
+
+upsample = lit_bwe.load("upsample")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return lit_bwe.load("wideline-live")
+
+
+def decibels(wide, low=0, high=8000):
+    hertz, density = welch(wide, 16000, nperseg=512, detrend=False)
+    return 10 * np.log10(density[(hertz >= low) & (hertz <= high)].sum() * hertz[1])
+
+
+@pytest.mark.parametrize("level", [55, 45, 35])
+def test_hiss_in_a_pause_gets_no_high_band_and_no_gain(model, speech, level):
+    narrow = channels.parse(f"amr-12.2+hiss{level}")(np.concatenate([speech, np.zeros(16000, np.float32)]))
+    before, after = (system(narrow)[-12000:] for system in (upsample, model))
+    assert decibels(after, low=4400) < -level - 10
+    assert decibels(after, high=4000) < decibels(before, high=4000)
+
+
+def test_room_noise_gains_no_level_and_no_rumble(model):
+    noise = sosfilt(
+        butter(2, [700, 2800], "bandpass", fs=8000, output="sos"), np.random.default_rng(0).normal(size=32000)
+    )
+    before, after = (system((noise / noise.std() / 1000).astype(np.float32)) for system in (upsample, model))
+    assert decibels(after) < decibels(before) + 1
+    assert decibels(after, high=100) < decibels(before) - 25
+
+
+@pytest.mark.parametrize("fault", ["loss8", "resample"])
+def test_a_fault_of_the_line_costs_the_model_little_of_its_gain(model, demo, fault):
+    utterances = [audio.read_mono(path, 16000) for path in audio.find_audio(demo / "valid")]
+
+    def gain(label):
+        pairs = map(channels.parse(label).pair, utterances)
+        scores = [[score(wide, f(narrow), ["pesq_nb"])["pesq_nb"] for f in (upsample, model)] for narrow, wide in pairs]
+        return np.diff(scores).mean()
+
+    assert gain(f"amr-4.75+{fault}") > 0.9 * gain("amr-4.75") > 0
+
+
+def test_a_keypad_tone_keeps_both_its_pitches(model):
+    seconds = np.arange(3200) / 8000
+    tone = np.pad(0.1 * (np.sin(2 * np.pi * 770 * seconds) + np.sin(2 * np.pi * 1336 * seconds)), 1600)
+    before, after = (system(tone.astype(np.float32)) for system in (upsample, model))
+    for band in ((700, 850), (1250, 1400), (0, 8000)):
+        assert decibels(after, *band) == pytest.approx(decibels(before, *band), abs=1.5)
