@@ -78,6 +78,18 @@ def test_an_absurd_memory_is_refused():
         WidelineModel(dilations=[10**9])
 
 
+def test_mixed_precision_on_a_cpu_gives_nearly_the_same_sound_and_gradients(call):
+    model = load_model("wideline-live")
+
+    def learn(mixed):
+        with torch.autocast("cpu", torch.bfloat16, mixed):
+            wide = model(call)
+        return wide, torch.cat([each.flatten() for each in torch.autograd.grad(wide.norm(), list(model.parameters()))])
+
+    for mixed, full in zip(learn(True), learn(False), strict=True):
+        assert mixed.dtype == torch.float32 and 0 < (mixed - full).norm() < 0.03 * full.norm()
+
+
 def test_the_fast_gradients_are_torchs_own(call, monkeypatch):
     torch.manual_seed(0)
     model = WidelineModel(width=8, dilations=[1, 3], channels=4, bin_layers=2)

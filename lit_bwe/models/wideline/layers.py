@@ -51,7 +51,10 @@ class BinConv(nn.Module):
 
     def forward(self, extended: Tensor) -> Tensor:
         """`extended` begins with `history` frames that get no output."""
-        convolve = _WithProductGradient.apply if _learns_on_cpu(extended) else _over_bins
+        by_products = _learns_on_cpu(extended) and not torch.is_autocast_enabled(
+            "cpu"
+        )  # in bfloat16, torch's is faster
+        convolve = _WithProductGradient.apply if by_products else _over_bins
         return convolve(extended, self.kernel(), self.bias, self.spread)
 
 

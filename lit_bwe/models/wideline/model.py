@@ -109,6 +109,7 @@ class WidelineModel(StreamingModel):
     def step(self, chunk: Tensor, state: State) -> tuple[Tensor, State]:
         hops = _regrouped(chunk, HOP)
         memory = Memory(state, hops)
+        mixed = chunk.is_cuda or torch.is_autocast_enabled("cpu")  # on request only: most CPUs are slow in bfloat16
         with torch.autocast(chunk.device.type, enabled=False):
             windows = memory.windows(memory.extend("samples", hops, OVERLAP - 1), self.hop_offsets)
             spectrum = self.analysis(_regrouped(windows, OVERLAP * HOP))
@@ -119,7 +120,7 @@ class WidelineModel(StreamingModel):
             power = spectra.power()
             energy = power.mean(-1, keepdim=True)
             phase = spectra.scaled(torch.rsqrt(power + 1e-12))
-            weights, log_gains = self._predict(self._features(power, energy, phase), memory)
+            weights, log_gains = self._predict(self._features(power, energy, phase), memory, mixed)
 
             now = self._aged(self.lookahead)
             rectified = self.rectifier(spectra[now])
@@ -149,9 +150,9 @@ class WidelineModel(StreamingModel):
         absolute = (level + 4) * power.new_full((LOW_BINS,), 1 / 4)
         return torch.cat([relative, absolute, over_time.real, over_time.imag, over_bins.real, over_bins.imag], -1)
 
-    def _predict(self, features: Tensor, memory: Memory) -> tuple[Complex, Tensor]:
+    def _predict(self, features: Tensor, memory: Memory, mixed: bool) -> tuple[Complex, Tensor]:
         """Returns the low-band filter, (batch, time, taps + 1, bins), and the log gains of the two excitations."""
-        with torch.autocast(features.device.type, torch.bfloat16, features.is_cuda, cache_enabled=False):
+        with torch.autocast(features.device.type, torch.bfloat16, mixed, cache_enabled=False):
             frames = self.frame_input(features[:, :, None]).float()
             for index, block in enumerate(self.frame_blocks):
                 frames = block(frames, memory, f"frames{index}")
