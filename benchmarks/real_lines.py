@@ -1,4 +1,4 @@
-"""How a model treats what real lines carry besides speech: hiss, lost frames, tones, room noise and music."""
+"""How a model treats hiss, 8-bit noise, lost frames, tones, room noise and music."""
 
 import argparse
 from pathlib import Path
@@ -43,6 +43,19 @@ def hiss(model: Enhancer, speech: list[np.ndarray]) -> dict[str, float]:
     return results
 
 
+def eight_bit(model: Enhancer, path: Path) -> dict[str, float]:
+    """In a pause the samples only flip between 0 and -1. So do those of a weak /s/, which lies close to louder ones."""
+    narrow = audio.read_mono(path, audio.NARROW_RATE)
+    (noise, _), (low, high) = (frame_powers(wide - wide.mean()) for wide in (upsample(narrow), model(narrow)))
+    results = {}
+    for gap in (50, 250):
+        pauses = ~maximum_filter1d(~np.isin(narrow * 128, (0, -1)), 16 * gap)[128::128][: len(noise)]
+        for band, power in (("high", high), ("low", low)):
+            name = f"8-bit call: {band} band over the noise, {gap} ms or more from speech, dB"
+            results[name] = decibels(power[pauses].mean() / noise[pauses].mean())
+    return results
+
+
 def pesq_gains(model: Enhancer, speech: list[np.ndarray]) -> dict[str, float]:
     def gain(label: str) -> float:
         pairs = map(channels.parse(label).pair, speech)
@@ -51,7 +64,8 @@ def pesq_gains(model: Enhancer, speech: list[np.ndarray]) -> dict[str, float]:
         ]
         return np.diff(scores).mean()
 
-    labels = [f"amr-{rate}{loss}" for rate in ("4.75", "12.2") for loss in ("", "+loss3")] + ["amr-4.75+resample"]
+    labels = [f"amr-{rate}{loss}" for rate in ("4.75", "12.2") for loss in ("", "+loss3")]
+    labels += ["amr-4.75+resample", "amr-12.2+8bit"]
     return {f"PESQ-NB gain, {label}": gain(label) for label in labels}
 
 
@@ -94,6 +108,7 @@ def main() -> None:
     parser.add_argument("--data", required=True, type=Path, help="a folder of wideband speech")
     parser.add_argument("--utterances", type=int, default=100, help="how many of its files to use")
     parser.add_argument("--room", type=Path, help="a narrowband recording of room noise alone")
+    parser.add_argument("--call", type=Path, help="a real call with 8-bit samples at 8 kHz")
     parser.add_argument("--music", type=Path, help="a folder of music on hold")
     options = parser.parse_args()
     paths = spread(audio.find_audio(options.data), options.utterances)
@@ -102,6 +117,7 @@ def main() -> None:
     for model in map(lit_bwe.load, options.model):
         results = hiss(model, speech) | pesq_gains(model, speech) | tones(model)
         results |= room(model, options.room) if options.room else {}
+        results |= eight_bit(model, options.call) if options.call else {}
         columns.append(results | (music(model, options.music) if options.music else {}))
     print(f"| | {' | '.join(options.model)} |\n|---|{'---|' * len(columns)}")
     for name in columns[0]:

@@ -11,8 +11,8 @@ from lit_bwe.channels.amr import AMR
 from lit_bwe.channels.base import Channel, random_for
 from lit_bwe.errors import UserError, unknown
 
-STAGE = re.compile(r"(hiss|hum|loss)(\d\d?)?|(8bit|resample)")
-EXAMPLES = ("hiss", "hiss45", "hum", "hum50", "8bit", "resample", "loss3")
+STAGE = re.compile(r"(hiss|hum|dither|loss)(\d\d?)?|(8bit|resample)")
+EXAMPLES = ("hiss", "hiss45", "hum", "hum50", "dither60", "8bit", "resample", "loss3")
 DRAWN_DB = (33, 62)  # below full scale, for a stage with no number
 
 
@@ -40,13 +40,13 @@ class Staged(Channel):
     def code(self, pcm: np.ndarray) -> np.ndarray:
         random, narrow = random_for(pcm), from_pcm16(self.base.code(pcm))
         for name, decibels in self.stages:
-            if name == "8bit":
-                narrow = np.clip(np.rint(narrow * 128), -128, 127) / 128
+            if name == "8bit":  # FFmpeg and libsndfile drop the low byte, which turns the faintest noise into loud hiss
+                narrow = from_pcm16(to_pcm16(narrow) >> 8 << 8)
             elif name == "resample":  # as a converter does, which empties the last few hundred hertz
                 rate = random.uniform(0.92, 1) * NARROW_RATE
                 narrow = fit_length(resample(resample(narrow, NARROW_RATE, rate), rate, NARROW_RATE), len(pcm))
             else:
-                noise = _hum(len(pcm), random) if name == "hum" else _hiss(len(pcm), random, decibels is not None)
+                noise = _noise(name, len(pcm), random, decibels is not None)
                 narrow = narrow + noise * 10 ** (-(random.uniform(*DRAWN_DB) if decibels is None else decibels) / 20)
         return to_pcm16(narrow)
 
@@ -64,6 +64,16 @@ def with_stages(base: Channel, names: list[str]) -> Channel:
         else:
             raise UserError(f"only AMR channels can lose frames, not {base.label}")
     return Staged(label, base, tuple(stages)) if stages else replace(base, label=label)
+
+
+def _noise(name: str, length: int, random: Generator, white: bool) -> np.ndarray:
+    return _hiss(length, random, white) if name == "hiss" else {"hum": _hum, "dither": _dither}[name](length, random)
+
+
+def _dither(length: int, random: Generator) -> np.ndarray:
+    """At unit power: shaped by a converter, so that it rises towards 4 kHz."""
+    taps = np.array([1, -random.uniform(0.1, 0.9), random.uniform(0, 0.5)])
+    return np.convolve(random.standard_normal(length + 2), taps / np.linalg.norm(taps), "valid")
 
 
 def _hiss(length: int, random: Generator, white: bool) -> np.ndarray:

@@ -11,7 +11,7 @@ def main(arguments: list[str]) -> int:
         default="amr-12.2",
         help="amr-4.75 to amr-12.2 (the default) or amr-adaptive, each also with -dtx; "
         "g711-ulaw, g711-alaw, gsm, g721, mp3, opus, clean or telephone; "
-        "then any of +hiss45, +hum50, +8bit, +resample and +loss3",
+        "then any of +hiss45, +hum50, +dither60, +8bit, +resample and +loss3",
     )
     options = parser.parse_args(arguments)
 

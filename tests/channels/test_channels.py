@@ -1,6 +1,7 @@
 import av
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import correlate
@@ -79,16 +80,22 @@ def test_a_pyav_without_the_encoder_names_the_fix(monkeypatch, speech):
         channels.parse("amr-4.75")(speech)
 
 
-@pytest.mark.parametrize(("stage", "decibels"), [("hiss45", -45), ("hum50", -50)])
+@pytest.mark.parametrize(("stage", "decibels"), [("hiss45", -45), ("hum50", -50), ("dither60", -60)])
 def test_a_stage_adds_its_noise_to_the_input_alone(speech, stage, decibels):
     narrow, reference = channels.parse(f"amr-12.2+{stage}").pair(speech)
     added = narrow - channels.parse("amr-12.2")(speech)
     assert 20 * np.log10(added.std()) == pytest.approx(decibels, abs=0.2) and np.array_equal(reference, speech)
 
 
-def test_eight_bits_round_to_their_own_steps(speech):
-    steps = channels.parse("clean+8bit")(speech) * 128
-    assert np.array_equal(steps, np.rint(channels.parse("clean")(speech) * 128))
+def test_eight_bits_are_those_of_a_real_8_bit_file(speech, tmp_path):
+    soundfile.write(tmp_path / "call.wav", audio.to_pcm16(channels.parse("clean")(speech)), 8000, "PCM_U8")
+    assert np.array_equal(channels.parse("clean+8bit")(speech), soundfile.read(tmp_path / "call.wav")[0])
+
+
+def test_dither_rises_towards_the_top_of_the_band(speech):
+    added = channels.parse("clean+dither50")(speech) - channels.parse("clean")(speech)
+    low, _, _, top = (band.mean() for band in np.array_split(abs(np.fft.rfft(added)) ** 2, 4))
+    assert top > 1.2 * low
 
 
 def test_lost_frames_are_concealed_and_keep_the_timing(speech):

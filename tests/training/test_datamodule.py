@@ -39,7 +39,8 @@ def test_a_seed_gives_the_same_batches_with_any_number_of_workers():
 
 
 @pytest.mark.parametrize(
-    "augmentation", [None, Augmentation(1, 1, 0, 1, 1, 1, 1, 1, high_pass=0, downsampler=1), Augmentation(no_speech=1)]
+    "augmentation",
+    [None, Augmentation(1, 1, 0, 1, 1, 1, 1, 1, 1, high_pass=0, downsampler=1), Augmentation(no_speech=1)],
 )
 def test_clips_are_aligned_with_their_targets(augmentation):
     (batch,) = batches(1, channels="amr-12.2", clip_seconds=1.5, augmentation=augmentation)
@@ -54,6 +55,14 @@ def test_a_handset_thins_the_bass_and_keeps_its_phase():
     heard, meant = (np.fft.rfft(rows)[:, 150:300] for rows in (batch["narrow"].numpy(), sent))  # 100 to 200 Hz
     response = (heard * meant.conj()).sum() / np.square(np.abs(meant)).sum()
     assert 0.1 < abs(response) < 0.85 and abs(np.angle(response)) < 0.05
+
+
+def test_a_gate_silences_pauses_and_keeps_the_speech(speech):
+    random = np.random.default_rng(0)
+    wide = np.concatenate([speech, random.normal(0, speech.std() / 200, 8000)])
+    gate = Augmentation(equaliser=0, reverberation=0, noise=0, gate=1, tones=0, clipping=0)
+    _, gated = gate.pair(wide, channels.parse("clean"), random)
+    assert abs(gated[-4000:]).max() < 1e-9 and abs(np.corrcoef(wide, gated)[0, 1]) > 0.99
 
 
 def test_a_target_without_speech_is_no_louder_than_what_the_codec_left():

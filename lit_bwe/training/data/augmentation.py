@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from scipy.signal import butter, iirpeak, lfilter, oaconvolve
 
 from lit_bwe.audio import WIDE_RATE
@@ -26,6 +27,7 @@ class Augmentation:
         equaliser: Two peaks or dips of up to 6 dB.
         reverberation: A synthetic room.
         noise: Coloured room noise at 10 to 40 dB SNR.
+        gate: A noise gate, as in conferencing, which makes pauses silent.
         tones: A keypad or call progress tone.
         clipping: An overloaded microphone.
         level_spread: Standard deviation in dB of the level around -26 dBFS.
@@ -39,6 +41,7 @@ class Augmentation:
     equaliser: float = 0.5
     reverberation: float = 0.08
     noise: float = 0.12
+    gate: float = 0.0
     tones: float = 0.03
     clipping: float = 0.02
     level_spread: float = 6.5
@@ -59,6 +62,7 @@ class Augmentation:
             (self.equaliser, _equalise),
             (self.reverberation, _reverberate),
             (self.noise, _add_noise),
+            (self.gate, _gate),
             (self.tones, _add_tone),
             (self.clipping, _clip),
         )
@@ -107,6 +111,13 @@ def _reverberate(wide: np.ndarray, random: Generator) -> np.ndarray:
 
 def _add_noise(wide: np.ndarray, random: Generator) -> np.ndarray:
     return wide + _coloured_noise(len(wide), random) * _rms(wide) * 10 ** (-random.uniform(10, 40) / 20)
+
+
+def _gate(wide: np.ndarray, random: Generator) -> np.ndarray:
+    """It opens 30 ms before a sound and closes as long after it, in 20 ms."""
+    power = uniform_filter1d(np.square(wide), 320)
+    is_open = maximum_filter1d(power, 960) > power.max() * 10 ** (-random.uniform(25, 40) / 10)
+    return wide * uniform_filter1d(is_open.astype(float), 320)
 
 
 def _coloured_noise(length: int, random: Generator) -> np.ndarray:
