@@ -40,7 +40,7 @@ def test_a_seed_gives_the_same_batches_with_any_number_of_workers():
 
 @pytest.mark.parametrize(
     "augmentation",
-    [None, Augmentation(1, 1, 0, 1, 1, 1, 1, 1, 1, high_pass=0, downsampler=1), Augmentation(no_speech=1)],
+    [None, Augmentation(1, 1, 0, *[1] * 7, high_pass=0, downsampler=1), Augmentation(no_speech=1)],
 )
 def test_clips_are_aligned_with_their_targets(augmentation):
     (batch,) = batches(1, channels="amr-12.2", clip_seconds=1.5, augmentation=augmentation)
@@ -55,6 +55,14 @@ def test_a_handset_thins_the_bass_and_keeps_its_phase():
     heard, meant = (np.fft.rfft(rows)[:, 150:300] for rows in (batch["narrow"].numpy(), sent))  # 100 to 200 Hz
     response = (heard * meant.conj()).sum() / np.square(np.abs(meant)).sum()
     assert 0.1 < abs(response) < 0.85 and abs(np.angle(response)) < 0.05
+
+
+def test_a_low_cut_takes_rumble_from_the_target_and_leaves_a_deep_voice():
+    wide = np.sin(2 * np.pi * np.outer([30, 90], np.arange(48000) / 16000)).sum(0)
+    low_cut = Augmentation(equaliser=0, reverberation=0, noise=0, low_cut=1, tones=0, clipping=0)
+    _, target = low_cut.pair(wide, channels.parse("clean"), np.random.default_rng(0))
+    rumble, voice = abs(np.fft.rfft(target[16000:32000]))[[30, 90]]
+    assert rumble < voice / 1000
 
 
 def test_a_gate_silences_pauses_and_keeps_the_speech(speech):

@@ -27,6 +27,7 @@ class Augmentation:
         equaliser: Two peaks or dips of up to 6 dB.
         reverberation: A synthetic room.
         noise: Coloured room noise at 10 to 40 dB SNR.
+        low_cut: No rumble below 65 Hz. A model that finds it in every target invents it in pauses.
         gate: A noise gate, as in conferencing, which makes pauses silent.
         tones: A keypad or call progress tone.
         clipping: An overloaded microphone.
@@ -41,6 +42,7 @@ class Augmentation:
     equaliser: float = 0.5
     reverberation: float = 0.08
     noise: float = 0.12
+    low_cut: float = 0.0
     gate: float = 0.0
     tones: float = 0.03
     clipping: float = 0.02
@@ -62,6 +64,7 @@ class Augmentation:
             (self.equaliser, _equalise),
             (self.reverberation, _reverberate),
             (self.noise, _add_noise),
+            (self.low_cut, _cut_rumble),
             (self.gate, _gate),
             (self.tones, _add_tone),
             (self.clipping, _clip),
@@ -111,6 +114,10 @@ def _reverberate(wide: np.ndarray, random: Generator) -> np.ndarray:
 
 def _add_noise(wide: np.ndarray, random: Generator) -> np.ndarray:
     return wide + _coloured_noise(len(wide), random) * _rms(wide) * 10 ** (-random.uniform(10, 40) / 20)
+
+
+def _cut_rumble(wide: np.ndarray, random: Generator) -> np.ndarray:
+    return wide - filters.apply(filters.low_pass(65, 50), wide)
 
 
 def _gate(wide: np.ndarray, random: Generator) -> np.ndarray:
