@@ -1,7 +1,7 @@
 """Refills the top of the telephone band, which resampling removes.
 
-A codec leaves sound right up to 4 kHz, and models take an empty edge to mean uncoded speech that needs no repair.
-Without this, AMR 4.75 that was saved at 16 kHz loses over half of Wideline's gain.
+A codec leaves sound right up to 4 kHz. A model that never trained on resampled calls takes an empty edge to mean
+uncoded speech that needs no repair, and can lose over half of its gain.
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""What the fine-tuned weights make of things that are not intact speech."""
+"""What the bundled weights make of things that are not intact speech."""
 
 import numpy as np
 import pytest
@@ -11,9 +11,9 @@ from lit_bwe.evaluation.metrics import score
 upsample = lit_bwe.load("upsample")
 
 
-@pytest.fixture(scope="module")
-def model():
-    return lit_bwe.load("wideline-live")
+@pytest.fixture(scope="module", params=["wideline", "wideline-live"])
+def model(request):
+    return lit_bwe.load(request.param)
 
 
 def decibels(wide, low=0, high=8000):
@@ -27,6 +27,13 @@ def test_hiss_in_a_pause_gets_no_high_band_and_no_gain(model, speech, level):
     before, after = (system(narrow)[-12000:] for system in (upsample, model))
     assert decibels(after, low=4400) < -level - 10
     assert decibels(after, high=4000) < decibels(before, high=4000)
+
+
+def test_the_noise_of_8_bit_samples_in_a_pause_is_not_taken_for_speech(model, speech):
+    narrow = channels.parse("clean+dither80+8bit")(np.concatenate([speech, np.zeros(16000, np.float32)]))
+    before, after = (wide - wide.mean() for wide in (system(narrow)[-12000:] for system in (upsample, model)))
+    assert decibels(after, low=4400) < decibels(before) - 10
+    assert decibels(after, high=4000) < decibels(before) - 6
 
 
 def test_room_noise_gains_no_level_and_no_rumble(model):
