@@ -32,8 +32,8 @@ def test_hiss_in_a_pause_gets_no_high_band_and_no_gain(model, speech, level):
 def test_the_noise_of_8_bit_samples_in_a_pause_is_not_taken_for_speech(model, speech):
     narrow = channels.parse("clean+dither80+8bit")(np.concatenate([speech, np.zeros(16000, np.float32)]))
     before, after = (wide - wide.mean() for wide in (system(narrow)[-12000:] for system in (upsample, model)))
-    assert decibels(after, low=4400) < decibels(before) - 10
-    assert decibels(after, high=4000) < decibels(before) - 6
+    assert decibels(after, low=4400) < decibels(before) - 45
+    assert decibels(after, high=4000) < decibels(before) - 25
 
 
 def test_room_noise_gains_no_level_and_no_rumble(model):

@@ -51,9 +51,8 @@ class BinConv(nn.Module):
 
     def forward(self, extended: Tensor) -> Tensor:
         """`extended` begins with `history` frames that get no output."""
-        by_products = _learns_on_cpu(extended) and not torch.is_autocast_enabled(
-            "cpu"
-        )  # in bfloat16, torch's is faster
+        # In bfloat16, torch's own gradient is the faster.
+        by_products = _learns_on_cpu(extended) and not torch.is_autocast_enabled("cpu")
         convolve = _WithProductGradient.apply if by_products else _over_bins
         return convolve(extended, self.kernel(), self.bias, self.spread)
 
