@@ -67,7 +67,11 @@ def with_stages(base: Channel, names: list[str]) -> Channel:
 
 
 def _noise(name: str, length: int, random: Generator, white: bool) -> np.ndarray:
-    return _hiss(length, random, white) if name == "hiss" else {"hum": _hum, "dither": _dither}[name](length, random)
+    if name == "hum":
+        return _hum(length, random)
+    if name == "dither":
+        return _dither(length, random)
+    return _hiss(length, random, white)
 
 
 def _dither(length: int, random: Generator) -> np.ndarray:

@@ -38,9 +38,11 @@ def test_a_seed_gives_the_same_batches_with_any_number_of_workers():
     assert not torch.equal(alone[0]["wide"], alone[1]["wide"])
 
 
+ALWAYS = dict.fromkeys("speed talker_change equaliser reverberation noise low_cut gate tones clipping".split(), 1)
+
+
 @pytest.mark.parametrize(
-    "augmentation",
-    [None, Augmentation(1, 1, 0, *[1] * 7, high_pass=0, downsampler=1), Augmentation(no_speech=1)],
+    "augmentation", [None, Augmentation(**ALWAYS, high_pass=0, downsampler=1), Augmentation(no_speech=1)]
 )
 def test_clips_are_aligned_with_their_targets(augmentation):
     (batch,) = batches(1, channels="amr-12.2", clip_seconds=1.5, augmentation=augmentation)
