@@ -14,8 +14,8 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
-from lit_bwe.training.sweep.command import run_sweep
-from lit_bwe.training.sweep.definition import load_sweep
+from lit_bwe.search.command import run_sweep
+from lit_bwe.search.definition import load_sweep
 
 TRIALS = 12
 

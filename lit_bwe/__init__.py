@@ -10,13 +10,13 @@ _HOMES = {
     "enhance": "inference",
     "load": "inference",
     "Stream": "inference",
-    "AMRConvNet": "training.amrconvnet",
-    "CQTABE": "training.cqt_abe",
-    "Wideline": "training.wideline",
+    "AMRConvNet": "training.modules.amrconvnet",
+    "CQTABE": "training.modules.cqt_abe",
+    "Wideline": "training.modules.wideline",
     "Model": "models.base",
     "Channel": "channels.base",
-    "GradientModule": "training.gradient",
-    "Pretrained": "training.module",
+    "GradientModule": "training.modules.gradient",
+    "Pretrained": "training.modules.base",
     "SpeechDataModule": "training.data.module",
 }
 __all__ = list(_HOMES)

@@ -7,8 +7,8 @@ import soundfile
 import torch
 
 from lit_bwe.cli.main import main
-from lit_bwe.evaluation.results import Evaluation
 from lit_bwe.files import read_csv
+from lit_bwe.runs.evaluation import load_evaluation
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 QUICK = "--trainer.max_steps=3 --data.valid_utterances=1 --wandb.mode=disabled".split()
@@ -33,7 +33,7 @@ def test_the_plugin_works_in_every_command(plugin, demo):
         assert main(command) == 0, command
     assert soundfile.read("call.wav", dtype="int16")[0].max() == 3000
     assert soundfile.info("wide.wav").frames == 2 * soundfile.info("call.wav").frames
-    assert set(Evaluation.load(Path("run/validation")).groups()) == {("overload", "upsample"), ("overload", "tiny")}
+    assert set(load_evaluation(Path("run/validation")).groups()) == {("overload", "upsample"), ("overload", "tiny")}
     assert [row["outcome"] for row in read_csv(Path("study/trials.csv"))] == ["complete"] * 2
     assert "overload+hiss50" in Path("report.html").read_text(encoding="utf-8")
 

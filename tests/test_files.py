@@ -5,6 +5,7 @@ import pytest
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.results import Evaluation, Score
 from lit_bwe.files import atomic, read_csv, read_json, read_yaml, write_csv, write_json
+from lit_bwe.runs.evaluation import load_evaluation, save_evaluation
 
 
 def test_a_failed_write_keeps_the_old_file_and_leaves_nothing_else(tmp_path):
@@ -51,11 +52,11 @@ def test_a_tab_in_yaml_is_named(tmp_path):
 
 
 def test_a_row_of_totals_is_not_taken_for_a_score(tmp_path):
-    Evaluation("speech", {}, [Score("upsample", "gsm", "a", "a/1.wav", 1.0, {"lsd": 2.0})]).save(tmp_path)
+    save_evaluation(Evaluation("speech", {}, [Score("upsample", "gsm", "a", "a/1.wav", 1.0, {"lsd": 2.0})]), tmp_path)
     with (tmp_path / "scores.csv").open("a") as file:
         file.write("Total,,,,1,2\n")
     with pytest.raises(UserError, match="row 3 .* delete it"):
-        Evaluation.load(tmp_path)
+        load_evaluation(tmp_path)
 
 
 def test_a_newer_format_is_refused(tmp_path):

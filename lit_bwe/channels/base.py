@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lit_bwe.audio import NARROW_RATE, WIDE_RATE, fit_length, from_pcm16, resample, to_pcm16
+from lit_bwe.audio import NARROW_RATE, NARROW_TO_WIDE, WIDE_RATE, Rates, fit_length, from_pcm16, resample, to_pcm16
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,15 @@ class Channel:
     def __call__(self, wide: np.ndarray) -> np.ndarray:
         return self.pair(wide)[0]
 
-    def pair(self, wide: np.ndarray, gain: float | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """What the listener gets, and the reference at the same gain. A clip passes its utterance's `gain`."""
-        reference = wide * np.float32(self.gain(wide) if gain is None else gain)
-        return self.transmit(self.downsample(reference)), reference
+    def pair(self, speech: np.ndarray, rates: Rates = NARROW_TO_WIDE) -> tuple[np.ndarray, np.ndarray]:
+        """From speech at `rates.output`: what the listener gets at `rates.input`, and the speech at the same gain."""
+        wide = resample(speech, rates.output, WIDE_RATE)
+        gain = np.float32(self.gain(wide))
+        if type(self) is Channel:
+            received = self.transmit(resample(speech, rates.output, rates.input))
+        else:
+            received = resample(self.transmit(self.downsample(wide * gain)), NARROW_RATE, rates.input)
+        return fit_length(received, rates.to_input(len(speech))), speech * gain
 
     def gain(self, wide: np.ndarray) -> float:
         """The factor by which the channel sets the level of a whole utterance."""

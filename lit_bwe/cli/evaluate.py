@@ -27,6 +27,7 @@ def main(arguments: list[str]) -> int:
     from lit_bwe.evaluation.metrics import METRICS, STANDARD
     from lit_bwe.evaluation.scoring import evaluate
     from lit_bwe.evaluation.table import table
+    from lit_bwe.runs.evaluation import save_evaluation
 
     metrics = list(dict.fromkeys([*(options.metric or STANDARD), *options.also]))
     for name in metrics:
@@ -38,7 +39,7 @@ def main(arguments: list[str]) -> int:
     lines = channels.expand(options.channel)
     evaluation = evaluate(options.data, lines, options.model, options.estimate, metrics, options.workers)
     if options.output:
-        evaluation.save(options.output)
+        save_evaluation(evaluation, options.output)
     print(table(evaluation))
     if not any(value == value for score in evaluation.scores for value in score.values.values()):
         raise UserError(f"no file in {options.data} could be scored")

@@ -27,8 +27,8 @@ def main(arguments: list[str]) -> int:
             parser.error(f"unrecognized arguments: {word}")
 
     from lit_bwe.files import safe_name
-    from lit_bwe.training.sweep.command import print_summary, run_sweep
-    from lit_bwe.training.sweep.definition import load_sweep
+    from lit_bwe.search.command import print_summary, run_sweep
+    from lit_bwe.search.definition import load_sweep
 
     sweep = load_sweep(options.sweep, list(fit_overrides(rest)), name=options.name, trials=options.trials)
     folder = options.output or Path("studies", safe_name(sweep.name))

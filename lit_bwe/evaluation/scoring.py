@@ -17,7 +17,7 @@ from lit_bwe import audio, inference
 from lit_bwe.channels import Channel
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.metrics import SHORTEST_SECONDS, STANDARD, score
-from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, Example, ModelFacts, Score
+from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, Example, ModelSummary, Score
 from lit_bwe.evaluation.speakers import speaker_of
 from lit_bwe.evaluation.workers import worker_pool
 from lit_bwe.progress import collect, cores
@@ -99,7 +99,7 @@ def evaluate(
         busy = sum(outcome.busy.get(label, 0) for outcome in outcomes)
         facts[label] = replace(facts[label], speed=seconds / busy if busy else None)
     if estimates:
-        facts[ESTIMATE] = ModelFacts(str(estimates))
+        facts[ESTIMATE] = ModelSummary(str(estimates))
     return Evaluation(str(data), facts, scores, [outcome.example for outcome in outcomes if outcome.example])
 
 
@@ -168,8 +168,8 @@ def _load(source: str) -> inference.Enhancer:
     return inference.load(source, threads=1)
 
 
-def _facts(source: str) -> ModelFacts:
-    return ModelFacts(source, _load(source).parameters, _load(source).macs_per_second)
+def _facts(source: str) -> ModelSummary:
+    return ModelSummary(source, _load(source).parameters, _load(source).macs_per_second)
 
 
 def labelled(sources: Sequence[str]) -> dict[str, str]:

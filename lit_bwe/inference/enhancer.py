@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lit_bwe.audio import Rates
 from lit_bwe.audio.samples import NARROW_RATE, as_float, check_limits
 from lit_bwe.dsp.limiter import soft_knee
 from lit_bwe.inference.blocks import convert_blocks, split
@@ -23,12 +24,16 @@ class Enhancer:
     threads: int = 1
 
     @property
+    def rates(self) -> Rates:
+        return self.network.spec.rates
+
+    @property
     def parameters(self) -> int:
-        return self.network.facts.parameters
+        return self.network.spec.parameters
 
     @property
     def macs_per_second(self) -> float:
-        return self.network.facts.macs_per_second
+        return self.network.spec.macs_per_second
 
     def __call__(self, narrow: ArrayLike) -> np.ndarray:
         """(frames,) or (frames, channels) at 8 kHz to float32 at 16 kHz, exactly twice as long."""
@@ -41,13 +46,13 @@ class Enhancer:
 
     def blocks(self, chunks: Iterable[np.ndarray], seconds: float = 0) -> Iterator[np.ndarray]:
         """Enhances one signal that arrives as (frames, channels) chunks. Its rough length helps to share the work."""
-        facts, threads = self.network.facts, min(self.threads, MOST_THREADS)
+        spec, threads = self.network.spec, min(self.threads, MOST_THREADS)
         if isinstance(self.network, SteppingNetwork):
-            longest, after = STEPPED_SECONDS * NARROW_RATE // math.ceil(threads / 2), self.network.delay + facts.stride
+            longest, after = STEPPED_SECONDS * NARROW_RATE // math.ceil(threads / 2), self.network.delay + spec.stride
         else:
-            longest, after = WHOLE_SECONDS * NARROW_RATE, facts.context
+            longest, after = WHOLE_SECONDS * NARROW_RATE, spec.context
         length = seconds * NARROW_RATE or longest * threads
         rounds = math.ceil(length / (longest * threads))
-        size = max(math.ceil(length / (rounds * threads)), 4 * facts.context, longest // 12)
-        blocks = split(chunks, size, facts.context, after, facts.stride)
+        size = max(math.ceil(length / (rounds * threads)), 4 * spec.context, longest // 12)
+        blocks = split(chunks, size, spec.context, after, spec.stride)
         return map(soft_knee, convert_blocks(self.network, blocks, threads))

@@ -16,7 +16,7 @@ from lit_bwe.audio import NARROW_RATE, from_pcm16, read_mono, to_pcm16
 from lit_bwe.errors import UserError
 from lit_bwe.files import ASSETS, atomic
 from lit_bwe.inference.onnx_network import FORMAT, KEY, onnx_network
-from lit_bwe.inference.torch_network import evaluating, facts_of
+from lit_bwe.inference.torch_network import evaluating, spec_of
 from lit_bwe.models.base import Model
 from lit_bwe.models.streaming import StreamingModel
 
@@ -29,7 +29,7 @@ def export(model: Model, path: Path) -> float:
     """Returns the file's agreement with torch on speech, as a signal-to-noise ratio in dB."""
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise UserError("only models trained by gradient can be exported; use this checkpoint as it is")
-    notes: dict[str, Any] = {"format": FORMAT, "facts": asdict(facts_of(model))}
+    notes: dict[str, Any] = {"format": FORMAT, "facts": asdict(spec_of(model))}
     with evaluating(model), warnings.catch_warnings(action="ignore"):  # `agreement` settles the tracer's doubts
         if isinstance(model, StreamingModel):
             graph = _trace_step(model.for_export())

@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lit_bwe.audio import NARROW_TO_WIDE, Rates
 from lit_bwe.errors import UserError, unknown
 from lit_bwe.files import ASSETS
 from lit_bwe.inference.enhancer import Enhancer
@@ -22,7 +23,7 @@ def load(source: str | Path | Enhancer = DEFAULT_MODEL, threads: int | None = No
     if isinstance(source, Enhancer):
         return source
     if source == "upsample":
-        return Enhancer(Upsample())
+        return upsampler()
     names = sorted({file.stem for pattern in ("*.onnx", "*.ckpt") for file in ASSETS.glob(pattern)})
     path = Path(source)
     if source in names:
@@ -40,6 +41,11 @@ def load(source: str | Path | Enhancer = DEFAULT_MODEL, threads: int | None = No
     if threads:
         torch.set_num_threads(threads)
     return from_model(load_model(source))
+
+
+def upsampler(rates: Rates = NARROW_TO_WIDE) -> Enhancer:
+    """The baseline for a model of these rates."""
+    return Enhancer(Upsample(rates))
 
 
 def from_model(model: "Model") -> Enhancer:

@@ -8,24 +8,30 @@ from typing import Any
 import numpy as np
 import soxr
 
-from lit_bwe.audio import NARROW_RATE, WIDE_RATE
+from lit_bwe.audio import NARROW_TO_WIDE, Rates
 from lit_bwe.inference.blocks import round_up
 
 State = dict[str, Any]  # arrays or tensors, with the batch as their first axis
 
 
 @dataclass(frozen=True)
-class Facts:
+class ModelSpec:
     """What a `Model` states about itself."""
 
     parameters: int
     macs_per_second: float
     context: int
     stride: int
+    input_rate: int = NARROW_TO_WIDE.input
+    output_rate: int = NARROW_TO_WIDE.output
+
+    @property
+    def rates(self) -> Rates:
+        return Rates(self.input_rate, self.output_rate)
 
 
 class Network(ABC):
-    facts: Facts
+    spec: ModelSpec
 
     @abstractmethod
     def __call__(self, narrow: np.ndarray) -> np.ndarray:
@@ -53,10 +59,10 @@ class SteppingNetwork(Network):
     def advance(self, narrow: np.ndarray, state: State) -> tuple[np.ndarray, State]:
         """`step` for any whole number of strides, in even pieces of bounded size."""
         batch, length = narrow.shape
-        most = self.hops_per_step * self.facts.stride
+        most = self.hops_per_step * self.spec.stride
         if length <= most:
             return self.step(narrow, state)
-        size = round_up(math.ceil(length / math.ceil(length / most)), self.facts.stride)
+        size = round_up(math.ceil(length / math.ceil(length / most)), self.spec.stride)
         wide = np.empty((batch, 2 * length), np.float32)
         for start in range(0, length, size):
             wide[:, 2 * start : 2 * (start + size)], state = self.step(narrow[:, start : start + size], state)
@@ -65,7 +71,7 @@ class SteppingNetwork(Network):
     def finish(self, narrow: np.ndarray, state: State) -> np.ndarray:
         """Advances over the end of a signal, of any length, and over enough silence to push its output out."""
         batch, length = narrow.shape
-        padded = np.zeros((batch, round_up(max(1, length + self.delay), self.facts.stride)), np.float32)
+        padded = np.zeros((batch, round_up(max(1, length + self.delay), self.spec.stride)), np.float32)
         padded[:, :length] = narrow
         return self.advance(padded, state)[0][:, : 2 * (length + self.delay)]
 
@@ -76,7 +82,8 @@ class SteppingNetwork(Network):
 class Upsample(Network):
     """Plain resampling: the baseline that restores nothing."""
 
-    facts = Facts(parameters=0, macs_per_second=0, context=1024, stride=1)
+    def __init__(self, rates: Rates = NARROW_TO_WIDE) -> None:
+        self.spec = ModelSpec(0, 0, 1024, rates.period, *rates)
 
     def __call__(self, narrow: np.ndarray) -> np.ndarray:
-        return soxr.resample(narrow, NARROW_RATE, WIDE_RATE, "HQ")
+        return soxr.resample(narrow, *self.spec.rates, "HQ")

@@ -10,7 +10,7 @@ import onnxruntime
 
 from lit_bwe.audio.samples import LONGEST_CONTEXT
 from lit_bwe.errors import UserError
-from lit_bwe.inference.network import Facts, Network, State, SteppingNetwork
+from lit_bwe.inference.network import ModelSpec, Network, State, SteppingNetwork
 
 FORMAT = 1
 KEY = "lit_bwe"  # the metadata entry: JSON with the format, the facts and, for a step, its delay
@@ -36,11 +36,11 @@ def onnx_network(path: Path) -> Network:
         notes = json.loads(session.get_modelmeta().custom_metadata_map[KEY])
         if notes["format"] > FORMAT:
             raise UserError(f"{path} was written by a newer lit-bwe; upgrade to open it")
-        facts = Facts(**notes["facts"])
-        lengths = (facts.context, facts.stride - 1, notes.get("delay", 0))
+        spec = ModelSpec(**notes["facts"])
+        lengths = (spec.context, spec.stride - 1, notes.get("delay", 0))
         if not all(isinstance(length, int) and 0 <= length <= LONGEST_CONTEXT for length in lengths):
             raise ValueError(lengths)
-        network = OnnxSteps(graph, session, facts, notes["delay"]) if "delay" in notes else OnnxBlocks(session, facts)
+        network = OnnxSteps(graph, session, spec, notes["delay"]) if "delay" in notes else OnnxBlocks(session, spec)
         if network(np.zeros(3, np.float32)).shape != (6,):  # so that a wrong graph fails here, and only once
             raise ValueError("the output is not twice as long as the input")
         return network
@@ -51,22 +51,22 @@ def onnx_network(path: Path) -> Network:
 
 
 class OnnxBlocks(Network):
-    def __init__(self, session: onnxruntime.InferenceSession, facts: Facts) -> None:
-        self.session, self.facts = session, facts
+    def __init__(self, session: onnxruntime.InferenceSession, spec: ModelSpec) -> None:
+        self.session, self.spec = session, spec
 
     def __call__(self, narrow: np.ndarray) -> np.ndarray:
         return self.session.run(["wide"], {"narrow": narrow[None]})[0][0]
 
 
 class OnnxSteps(SteppingNetwork):
-    def __init__(self, graph: bytes, session: onnxruntime.InferenceSession, facts: Facts, delay: int) -> None:
-        self.graph, self.session, self.facts, self.delay = graph, session, facts, delay
+    def __init__(self, graph: bytes, session: onnxruntime.InferenceSession, spec: ModelSpec, delay: int) -> None:
+        self.graph, self.session, self.spec, self.delay = graph, session, spec, delay
         self._shapes = {value.name: value.shape[1:] for value in session.get_inputs()[1:]}
         self._outputs = [value.name for value in session.get_outputs()]
 
     @cached_property
     def for_packets(self) -> SteppingNetwork:
-        return OnnxSteps(self.graph, _open_session(self.graph, plan_memory=True), self.facts, self.delay)
+        return OnnxSteps(self.graph, _open_session(self.graph, plan_memory=True), self.spec, self.delay)
 
     def fresh_state(self, batch: int) -> State:
         return {name: np.zeros((batch, *shape), np.float32) for name, shape in self._shapes.items()}

@@ -37,7 +37,7 @@ class Stream:
     @property
     def latency(self) -> float:
         """The most seconds of further input that a sample waits for, computing time apart."""
-        return (self._network.delay + self._network.facts.stride) / NARROW_RATE
+        return (self._network.delay + self._network.spec.stride) / NARROW_RATE
 
     def process(self, samples: ArrayLike) -> np.ndarray:
         """Takes any number of 8 kHz samples, and returns the 16 kHz float32 samples that are now ready."""
@@ -46,7 +46,7 @@ class Stream:
             expected = f"(frames, {self._batch})" if self._frame_shape else "(frames,); for more, pass `channels`"
             raise UserError(f"the samples have shape {packet.shape}, but this stream takes {expected}")
         narrow = np.concatenate([self._waiting, packet.reshape(-1, self._batch).T], 1)
-        whole = narrow.shape[1] - narrow.shape[1] % self._network.facts.stride
+        whole = narrow.shape[1] - narrow.shape[1] % self._network.spec.stride
         wide = narrow[:, :0]
         if whole:
             wide, self._state = self._network.advance(narrow[:, :whole], self._state)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from lit_bwe.inference.network import Facts, Network, SteppingNetwork
+from lit_bwe.inference.network import ModelSpec, Network, SteppingNetwork
 from lit_bwe.models.base import Model
 from lit_bwe.models.streaming import State, StreamingModel
 
@@ -15,9 +15,9 @@ def torch_network(model: Model) -> Network:
     return TorchSteps(model) if isinstance(model, StreamingModel) else TorchBlocks(model)
 
 
-def facts_of(model: Model) -> Facts:
+def spec_of(model: Model) -> ModelSpec:
     with evaluating(model):
-        return Facts(model.parameter_count(), model.macs_per_second(), model.context, model.stride)
+        return ModelSpec(model.parameter_count(), model.macs_per_second(), model.context, model.stride, *model.rates)
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def evaluating(model: Model) -> Iterator[torch.device]:
 
 class TorchBlocks(Network):
     def __init__(self, model: Model) -> None:
-        self.model, self.facts = model, facts_of(model)
+        self.model, self.spec = model, spec_of(model)
 
     def __call__(self, narrow: np.ndarray) -> np.ndarray:
         with evaluating(self.model) as device:
@@ -48,7 +48,7 @@ class TorchSteps(SteppingNetwork):
     hops_per_step = 400
 
     def __init__(self, model: StreamingModel) -> None:
-        self.model, self.facts, self.delay = model, facts_of(model), model.delay
+        self.model, self.spec, self.delay = model, spec_of(model), model.delay
 
     def fresh_state(self, batch: int) -> State:
         return {}

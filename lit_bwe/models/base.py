@@ -6,21 +6,27 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from lit_bwe.audio import NARROW_RATE
+from lit_bwe.audio import NARROW_TO_WIDE, Rates
 
 
 class Model(nn.Module):
-    """`forward` maps (batch, n) at 8 kHz to an aligned (batch, 2 * n) at 16 kHz, for any n from 1 up.
+    """`forward` maps (batch, n) at `input_rate` to the same stretch at `output_rate`, aligned, for any n from 1 up.
 
     A subclass passes its constructor's arguments on to this constructor, as plain values: a checkpoint stores them.
     """
 
+    input_rate: int = NARROW_TO_WIDE.input
+    output_rate: int = NARROW_TO_WIDE.output
     context: int  # input samples on each side that an output sample depends on
     stride: int = 1  # a block that starts on a multiple of this gives the whole signal's result
 
     def __init__(self, **arguments: Any) -> None:
         super().__init__()
         self.arguments = arguments
+
+    @property
+    def rates(self) -> Rates:
+        return Rates(self.input_rate, self.output_rate)
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
@@ -35,7 +41,7 @@ class Model(nn.Module):
 
         def macs(seconds: int) -> float:
             with torch.no_grad(), FlopCounterMode(display=False) as counter:
-                self(torch.zeros(1, seconds * NARROW_RATE, device=device))
+                self(torch.zeros(1, seconds * self.input_rate, device=device))
             return counter.get_total_flops() / 2
 
         return macs(2) - macs(1)  # the difference leaves out the padding

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lit_bwe.evaluation.metrics import METRICS
-from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, ModelFacts, Score
+from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, ModelSummary, Score
 from lit_bwe.evaluation.statistics import Interval, interval, mean
 
 GUARDS_DB = {"level": 0.6, "high": 3.0}
@@ -17,7 +17,7 @@ GUARDS_DB = {"level": 0.6, "high": 3.0}
 @dataclass
 class System:
     label: str
-    facts: ModelFacts
+    facts: ModelSummary
     scores: dict[str, dict[str, Score]] = field(default_factory=lambda: defaultdict(dict))
     """By channel, then by utterance."""
     examples: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
@@ -109,7 +109,7 @@ class Board:
 def systems_of(evaluation: Evaluation) -> dict[str, System]:
     systems = {label: System(label, facts) for label, facts in evaluation.models.items()}
     for score in evaluation.scores:
-        system = systems.setdefault(score.model, System(score.model, ModelFacts(score.model)))
+        system = systems.setdefault(score.model, System(score.model, ModelSummary(score.model)))
         system.scores[score.channel][score.utterance] = score
     for example in evaluation.examples:
         for label in example.signals.keys() & systems.keys():

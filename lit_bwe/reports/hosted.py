@@ -14,9 +14,10 @@ from lit_bwe.evaluation.metrics import METRICS
 from lit_bwe.reports.boards import Board, System, build_boards
 from lit_bwe.reports.numbers import costs, decimal
 from lit_bwe.reports.scoreboard import Cell, differences, directed, headline, leaderboard
-from lit_bwe.reports.sources import Run, Sources
-from lit_bwe.reports.study import Study
+from lit_bwe.reports.sources import Sources
 from lit_bwe.reports.trajectories import loss_keys, score_keys, title
+from lit_bwe.runs.run import RunRecord
+from lit_bwe.runs.study import Study
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ def blocks(sources: Sources, metric: str, entity: str, project: str) -> Iterator
             yield grid(ids, list(study_panels(study)))
 
 
-def run_panels(runs: list[Run], metric: str) -> Iterator[Any]:
+def run_panels(runs: list[RunRecord], metric: str) -> Iterator[Any]:
     metrics = headline(METRICS, metric)
     for key in (*score_keys(runs, metrics), *loss_keys(runs)):
         yield wr.LinePlot(title=title(key), x=STEP, y=[key], log_y="loss" in key)

@@ -11,9 +11,10 @@ from lit_bwe.reports.numbers import costs, decimal, rounded
 from lit_bwe.reports.page import write_page
 from lit_bwe.reports.scoreboard import board_view, headline
 from lit_bwe.reports.search_figures import measure_title, study_view
-from lit_bwe.reports.sources import Run, Sources
-from lit_bwe.reports.study import format_setting
+from lit_bwe.reports.sources import Sources
 from lit_bwe.reports.trajectories import differing_settings, trajectories
+from lit_bwe.runs.run import RunRecord
+from lit_bwe.runs.study import format_setting
 
 PENS = 10
 
@@ -42,7 +43,7 @@ def write_report(path: Path, sources: Sources, title: str, metric: str, examples
     )
 
 
-def choose_pens(boards: list[Board], runs: list[Run], metric: str) -> dict[str, str]:
+def choose_pens(boards: list[Board], runs: list[RunRecord], metric: str) -> dict[str, str]:
     """The colours go to the best models, and a run shares one with its best checkpoint. The rest are grey."""
     labels = [system.label for board in boards for c in board.channels for system in board.ranked(c, metric)]
     labels += [run.name for run in runs]

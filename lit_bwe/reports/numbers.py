@@ -2,7 +2,7 @@
 
 import math
 
-from lit_bwe.evaluation.results import ModelFacts
+from lit_bwe.evaluation.results import ModelSummary
 
 
 def decimal(value: float | None, digits: int, sign: str = "") -> str:
@@ -19,7 +19,7 @@ def rounded(value: float | None) -> str:
     return f"{value / size:.3g}{prefix}"
 
 
-def costs(facts: ModelFacts) -> list[tuple[float | None, str]]:
+def costs(facts: ModelSummary) -> list[tuple[float | None, str]]:
     """Weights, GMAC per second of audio and speed, each with its text."""
     gmacs = facts.macs_per_second and facts.macs_per_second / 1e9
     speed = "–" if facts.speed is None else f"{facts.speed:,.{0 if facts.speed >= 10 else 1}f}×"

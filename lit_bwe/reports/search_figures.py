@@ -6,7 +6,7 @@ from typing import Any
 
 from lit_bwe.evaluation.metrics import METRICS
 from lit_bwe.reports.charts import Chart, Series, chart
-from lit_bwe.reports.study import Study, Trial
+from lit_bwe.runs.study import Study, Trial
 
 TITLES = {"gmacs": "GMAC per audio second", "parameters": "Parameters"}
 

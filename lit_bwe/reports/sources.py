@@ -1,41 +1,24 @@
 """Reads the folders that a report compares: runs, studies and evaluations."""
 
 import logging
-import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from lit_bwe.errors import UserError
-from lit_bwe.evaluation import results
 from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation
-from lit_bwe.files import read_csv, read_json, read_yaml
-from lit_bwe.reports import study as studies
-from lit_bwe.reports.study import Study
+from lit_bwe.runs import study as studies
+from lit_bwe.runs.evaluation import INDEX, load_evaluation
+from lit_bwe.runs.run import RUN_FILE, RunRecord, read_run
+from lit_bwe.runs.study import Study
 
 logger = logging.getLogger(__name__)
-
-RUN_FILE = "run.json"
-RUN_FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Run:
-    name: str
-    settings: dict[str, Any]
-    """Its config by dotted key, without the options that only name it."""
-    curves: dict[str, tuple[np.ndarray, np.ndarray]]
-    """Steps and values of each logged key."""
-    wandb_id: str | None
 
 
 @dataclass
 class Sources:
-    runs: list[Run] = field(default_factory=list)
+    runs: list[RunRecord] = field(default_factory=list)
     studies: list[Study] = field(default_factory=list)
     evaluations: list[tuple[str, Evaluation]] = field(default_factory=list)
 
@@ -50,8 +33,8 @@ def read_sources(folders: Sequence[Path], top: int) -> Sources:
             runs += leading_runs(sources.studies[-1], folder, top)
         elif (folder / RUN_FILE).is_file():
             runs.append(folder)
-        elif (folder / results.INDEX).is_file():
-            evaluation = Evaluation.load(folder)
+        elif (folder / INDEX).is_file():
+            evaluation = load_evaluation(folder)
             sources.evaluations.append((folder.name, replace(evaluation, data=tail(evaluation.data, 2))))
         else:
             cause = "was not written by fit, sweep or evaluate -o" if folder.exists() else "does not exist"
@@ -59,8 +42,8 @@ def read_sources(folders: Sequence[Path], top: int) -> Sources:
     for folder, name in run_names(runs).items():
         sources.runs.append(read_run(folder, name))
         for split in ("test", "validation"):
-            if (folder / split / results.INDEX).is_file():
-                sources.evaluations.append((name, relabelled(Evaluation.load(folder / split), name, split)))
+            if (folder / split / INDEX).is_file():
+                sources.evaluations.append((name, relabelled(load_evaluation(folder / split), name, split)))
     return sources
 
 
@@ -88,35 +71,6 @@ def tail(path: str | Path, parts: int) -> str:
     return "/".join(Path(path).parts[-parts:])
 
 
-def read_run(folder: Path, name: str) -> Run:
-    tracked = read_json(folder / RUN_FILE, RUN_FORMAT)["wandb"]
-    config = dict(dotted(read_yaml(folder / "config.yaml")))
-    settings = {key: value for key, value in config.items() if not key.startswith(("wandb.", "run.dir", "run.name"))}
-    return Run(name, settings, read_curves(folder / "metrics.csv"), tracked and tracked["id"])
-
-
-def read_curves(path: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    points = defaultdict(list)
-    for row in read_csv(path, ["step"]) if path.is_file() else []:
-        try:
-            step = float(row.pop("step")) + 1  # Lightning numbers the first step 0
-            values = {key: float(cell) for key, cell in row.items() if cell}
-        except ValueError as error:
-            raise UserError(f"{path} has a value that is not a number ({error})") from error
-        for key, value in values.items():
-            if math.isfinite(value):
-                points[key].append((step, value))
-    return {key: tuple(np.array(pairs).T) for key, pairs in points.items()}
-
-
-def dotted(config: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    if not isinstance(config, dict):
-        yield prefix.rstrip("."), config
-        return
-    for key, value in config.items():
-        yield from dotted(value, prefix if key == "init_args" else f"{prefix}{key}.")
-
-
 def relabelled(evaluation: Evaluation, name: str, split: str) -> Evaluation:
     """A run scores its model under the model's name, which other runs share."""
 
@@ -128,4 +82,5 @@ def relabelled(evaluation: Evaluation, name: str, split: str) -> Evaluation:
         {label(old): facts for old, facts in evaluation.models.items()},
         [replace(score, model=label(score.model)) for score in evaluation.scores],
         [replace(e, signals={label(old): wide for old, wide in e.signals.items()}) for e in evaluation.examples],
+        evaluation.rates,
     )

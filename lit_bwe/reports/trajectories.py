@@ -8,17 +8,17 @@ import numpy as np
 from lit_bwe.evaluation.metrics import METRICS
 from lit_bwe.evaluation.results import BASELINE
 from lit_bwe.reports.charts import Chart, Series, chart
-from lit_bwe.reports.sources import Run
+from lit_bwe.runs.run import RunRecord
 
 POINTS = 150
 
 
-def loss_keys(runs: Iterable[Run]) -> list[str]:
+def loss_keys(runs: Iterable[RunRecord]) -> list[str]:
     keys = {key for run in runs for key in run.curves if key.startswith(("train/loss", "val/loss"))}
     return sorted(keys)
 
 
-def score_keys(runs: Sequence[Run], metrics: Iterable[str]) -> list[str]:
+def score_keys(runs: Sequence[RunRecord], metrics: Iterable[str]) -> list[str]:
     """Means over channels, unless the runs validated on different ones, when only single channels compare."""
     keys = []
     for metric in metrics:
@@ -34,7 +34,7 @@ def title(key: str) -> str:
     return ("Training " if stage == "train" else "Validation ") + name.replace("loss_", "loss: ")
 
 
-def trajectories(runs: Sequence[Run], metrics: Iterable[str], pens: Mapping[str, str]) -> list[Chart]:
+def trajectories(runs: Sequence[RunRecord], metrics: Iterable[str], pens: Mapping[str, str]) -> list[Chart]:
     charts = []
     for key in (*score_keys(runs, metrics), *loss_keys(runs)):
         having = sorted((run for run in runs if key in run.curves), key=lambda run: pens[run.name] == "other")
@@ -53,13 +53,13 @@ def curve(steps: np.ndarray, values: np.ndarray, pen: str) -> Series:
     return Series(x, y, pen, "joined" if len(x) <= 12 else "line")
 
 
-def input_score(run: Run, key: str) -> float | None:
+def input_score(run: RunRecord, key: str) -> float | None:
     prefix = key.replace("val/", "val_input/", 1) + "/"
     levels = [values[-1] for name, (_, values) in run.curves.items() if f"{name}/".startswith(prefix)]
     return float(np.mean(levels)) if levels and key.startswith("val/") else None
 
 
-def differing_settings(runs: Sequence[Run]) -> dict[str, list[Any]]:
+def differing_settings(runs: Sequence[RunRecord]) -> dict[str, list[Any]]:
     """Each run's value of the settings that differ, the most varied first. A run without one has an empty text."""
     keys = dict.fromkeys(key for run in runs for key in run.settings)
     table = {key: [run.settings.get(key, "") for run in runs] for key in keys}

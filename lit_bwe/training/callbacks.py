@@ -16,6 +16,7 @@ from lit_bwe.errors import UserError, unknown
 from lit_bwe.evaluation.metrics import METRICS, STANDARD
 from lit_bwe.evaluation.table import table
 from lit_bwe.files import atomic, safe_name
+from lit_bwe.runs.evaluation import save_evaluation
 from lit_bwe.training.data.batches import Batch
 
 logger = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ class KeepBest(AfterValidation):
     def _save_checkpoint(self, trainer: Trainer, filepath: str) -> None:
         super()._save_checkpoint(trainer, filepath)
         if trainer.is_global_zero and (evaluation := getattr(trainer.lightning_module, "evaluation", None)):
-            evaluation.save(self.folder / "validation")
+            save_evaluation(evaluation, self.folder / "validation")
 
 
 class KeepLast(AfterValidation):
@@ -129,7 +130,7 @@ class SaveResults(Callback):
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         if trainer.state.fn != "fit" and trainer.is_global_zero:
-            pl_module.evaluation.save(self.folder / ("test" if trainer.testing else "validation"))
+            save_evaluation(pl_module.evaluation, self.folder / ("test" if trainer.testing else "validation"))
             print(table(pl_module.evaluation))
 
     def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:

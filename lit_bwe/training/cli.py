@@ -22,7 +22,7 @@ from lit_bwe.models.checkpoint import read_checkpoint
 from lit_bwe.training.callbacks import AtomicCheckpoints, Interrupted, StepBar
 from lit_bwe.training.config_errors import explained
 from lit_bwe.training.data.module import SpeechDataModule
-from lit_bwe.training.module import BWEModule, Pretrained
+from lit_bwe.training.modules.base import BWEModule, Pretrained
 from lit_bwe.training.presets import config_layers
 from lit_bwe.training.run import Run, RunOptions
 from lit_bwe.training.tracking import WandbOptions

@@ -20,7 +20,7 @@ from lit_bwe.errors import UserError
 from lit_bwe.evaluation.metrics import METRICS
 from lit_bwe.files import atomic, read_json, safe_name, write_json
 from lit_bwe.models.registry import model_label
-from lit_bwe.reports.sources import RUN_FILE, RUN_FORMAT
+from lit_bwe.runs.run import RUN_FILE, RUN_FORMAT
 from lit_bwe.training.callbacks import KeepBest, KeepLast, SaveResults, direction
 from lit_bwe.training.tracking import LogExamples, MetricsFile, WandbOptions, wandb_mode
 

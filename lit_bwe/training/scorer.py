@@ -12,7 +12,7 @@ import torch
 from lit_bwe import inference
 from lit_bwe.audio import NARROW_RATE
 from lit_bwe.evaluation.metrics import score
-from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, Example, ModelFacts, Score
+from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, Example, ModelSummary, Score
 from lit_bwe.evaluation.scoring import EXAMPLE_LENGTH
 from lit_bwe.evaluation.statistics import mean
 from lit_bwe.evaluation.workers import worker_pool
@@ -79,8 +79,8 @@ class Scorer:
                 scores.append((row.place, Score(label, seconds=row.seconds, values=values, **row.batch)))
         self.pool.shutdown()
         speed = sum(row.seconds for row in self.rows) / self.busy if on_cpu and self.busy else None
-        facts = ModelFacts(self.label, self.enhancer.parameters, self.enhancer.macs_per_second, speed)
-        models = {BASELINE: ModelFacts(BASELINE, 0, 0), self.label: facts}
+        facts = ModelSummary(self.label, self.enhancer.parameters, self.enhancer.macs_per_second, speed)
+        models = {BASELINE: ModelSummary(BASELINE, 0, 0), self.label: facts}
         return Evaluation(data, models, gathered(scores), gathered(self.examples))
 
 

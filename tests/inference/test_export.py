@@ -12,7 +12,7 @@ from lit_bwe.errors import UserError
 from lit_bwe.files import ASSETS
 from lit_bwe.inference import from_model
 from lit_bwe.inference.export import agreement, export
-from lit_bwe.inference.torch_network import facts_of
+from lit_bwe.inference.torch_network import spec_of
 from lit_bwe.models.amrconvnet import AMRConvNetModel
 from lit_bwe.models.base import Model
 from lit_bwe.models.checkpoint import load_model, save_model
@@ -24,7 +24,7 @@ def test_the_bundled_graphs_are_current(name):
     """If this fails, run `lit-bwe export NAME -o lit_bwe/assets/NAME.onnx --overwrite`."""
     model = load_model(name)
     assert agreement(model, ASSETS / f"{name}.onnx") > 80
-    assert lit_bwe.load(name).network.facts == facts_of(model)
+    assert lit_bwe.load(name).network.spec == spec_of(model)
 
 
 def test_the_assets_are_small():

@@ -12,7 +12,7 @@ import wandb
 
 from lit_bwe.cli.main import main
 from lit_bwe.reports.hosted import markdown
-from lit_bwe.reports.study import Study
+from lit_bwe.runs.study import Study
 
 PROJECT = {"id": "p", "internalId": "p", "name": "bwe", "entityName": "team", "createdAt": "2027-01-01T00:00:00"}
 USER = {"id": "u", "entity": "team", "username": "me", "name": "me", "email": "", "admin": False, "flags": "{}"}

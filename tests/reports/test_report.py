@@ -6,10 +6,11 @@ from dataclasses import replace
 import pytest
 
 from lit_bwe.cli.main import main
-from lit_bwe.evaluation.results import Evaluation, ModelFacts, Score
+from lit_bwe.evaluation.results import Evaluation, ModelSummary, Score
 from lit_bwe.reports.boards import build_boards
 from lit_bwe.reports.sources import read_sources, run_names
-from lit_bwe.reports.study import Study, Trial
+from lit_bwe.runs.evaluation import save_evaluation
+from lit_bwe.runs.study import Study, Trial
 
 HOSTILE = "<img src=x onerror=alert(1)>$\\frac$&amp;"
 INPUT = [2.0, 3.0, 4.0, 2.5]
@@ -23,7 +24,7 @@ def evaluation(channels=("amr-4.75",), input_scores=INPUT, speaker="s", **gains)
         for model, gain in {"upsample": 0.0, **gains}.items()
         for place, pesq in enumerate(input_scores)
     ]
-    return Evaluation("speech", {model: ModelFacts(model, 2_200_000, 8e8, 55.0) for model in gains}, scores)
+    return Evaluation("speech", {model: ModelSummary(model, 2_200_000, 8e8, 55.0) for model in gains}, scores)
 
 
 def test_a_small_steady_gain_is_significant_only_when_paired():
@@ -57,7 +58,7 @@ def test_runs_of_one_name_are_told_apart(tmp_path):
 def test_tables_show_the_scores_and_names_stay_text(page, tmp_path):
     scored = evaluation(["amr-4.75", "amr-7.4", "amr-12.2"], speaker=HOSTILE, **{HOSTILE: 0.1, "loud": 0.7})
     scored.scores[4] = replace(scored.scores[4], values={"pesq_wb": math.nan, "level": 0.1})
-    scored.save(tmp_path / "scores")
+    save_evaluation(scored, tmp_path / "scores")
     trials = [
         Trial(0, "complete", {HOSTILE: HOSTILE}, {"lsd": 1.0, "gmacs": 1.0}, [1.0]),
         Trial(1, "failed", note=HOSTILE),

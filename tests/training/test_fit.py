@@ -14,9 +14,9 @@ from lightning.pytorch import Callback, Trainer
 import lit_bwe
 from lit_bwe.cli.main import main
 from lit_bwe.errors import UserError
-from lit_bwe.evaluation.results import Evaluation
 from lit_bwe.files import read_csv
 from lit_bwe.models.checkpoint import load_model
+from lit_bwe.runs.evaluation import load_evaluation
 from lit_bwe.training.cli import run
 
 QUICK = "--data.batch_size 2 --data.valid_utterances 1 --trainer.enable_progress_bar false".split()
@@ -55,7 +55,7 @@ def test_a_run_folder_holds_config_metrics_checkpoints_and_audio(finished):
     assert list(curve) == ["3", "7", "9"]
     assert torch.load(finished / "checkpoints" / "last.ckpt")["global_step"] == 10
     assert torch.load(finished / "checkpoints" / "best.ckpt")["global_step"] == int(max(curve, key=curve.get)) + 1
-    best = Evaluation.load(finished / "validation")
+    best = load_evaluation(finished / "validation")
     scores = [score.values["pesq_nb"] for score in best.scores if score.model == "amrconvnet"]
     assert sum(scores) / 2 == pytest.approx(max(curve.values())) and len(best.examples) == 2
 
@@ -124,7 +124,7 @@ def test_early_stopping_ends_a_run_that_does_not_improve():
 def test_a_checkpoint_alone_is_enough_to_test_predict_and_enhance(finished, demo, tmp_path):
     best = str(finished / "checkpoints" / "best.ckpt")
     options = ["--ckpt_path", best, "--data.test_channels", "gsm", *QUICK, *UNTRACKED]
-    assert len(Evaluation.load(run(["test", *options]) / "test").scores) == 10
+    assert len(load_evaluation(run(["test", *options]) / "test").scores) == 10
     assert main(["degrade", str(demo / "test/cards/01.flac"), "-o", "call.wav", "--channel", "gsm"]) == 0
     assert main(["enhance", "call.wav", "-o", "wide.wav", "--model", best]) == 0
     predicted = run(["predict", *options]) / "predictions/gsm/test/cards/01.flac.wav"
@@ -169,7 +169,7 @@ def test_a_misspelt_key_in_a_file_gets_a_suggestion(tmp_path):
 def test_a_checkpoint_is_tested_on_what_its_own_split_held_out():
     trained = run([*TINY, *UNTRACKED, "--trainer.max_steps", "1", "--data.test_speakers", "[synthetic-john]"])
     options = ["--ckpt_path", str(trained / "checkpoints/last.ckpt"), "--data.test_channels", "clean"]
-    tested = Evaluation.load(run(["test", *options, *QUICK, *UNTRACKED]) / "test")
+    tested = load_evaluation(run(["test", *options, *QUICK, *UNTRACKED]) / "test")
     assert {score.speaker for score in tested.scores} == {"synthetic-john"}
 
 
@@ -198,7 +198,7 @@ def test_two_processes_score_each_utterance_exactly_once(tmp_path, model):
     lightning = Path(sys.executable).with_name("lightning")
     subprocess.run([lightning, *model, *options], check=True, timeout=200)
     (folder,) = (tmp_path / "runs").iterdir()
-    scored = [score.utterance[-7:] for score in Evaluation.load(folder / "validation").scores]
+    scored = [score.utterance[-7:] for score in load_evaluation(folder / "validation").scores]
     assert scored == ["01.flac"] * 2 + ["03.flac"] * 2 + ["05.flac"] * 2
 
 

@@ -101,7 +101,7 @@ class Utterances(Dataset[Batch]):
         return batch | names | {"is_example": utterance in self.examples}
 
 
-class Turns(DistributedSampler[int]):
+class BatchNumbers(DistributedSampler[int]):
     """Deals `count` batch numbers to each process, from the turn that `start` gives when an epoch begins.
 
     Lightning leaves a `DistributedSampler` in place, where its own would repeat items to even out the processes.

@@ -22,7 +22,7 @@ from lit_bwe.files import ASSETS
 from lit_bwe.progress import cores
 from lit_bwe.training.data import sources
 from lit_bwe.training.data.augmentation import Augmentation
-from lit_bwe.training.data.batches import Batch, Clips, Turns, Utterances, draw_channel, draw_weights
+from lit_bwe.training.data.batches import Batch, BatchNumbers, Clips, Utterances, draw_channel, draw_weights
 from lit_bwe.training.data.corpus import Utterance, cache_folder, index
 from lit_bwe.training.data.splits import Splits, split
 
@@ -144,7 +144,7 @@ class SpeechDataModule(LightningDataModule):
         rank, processes = self._place()
         seconds = sum(utterance.seconds for utterance in train)
         count = self.batches_per_epoch or math.ceil(seconds / (self.clip_seconds * self.batch_size * processes))
-        return self._loader(clips, Turns(count, rank, processes, self._turn))
+        return self._loader(clips, BatchNumbers(count, rank, processes, self._turn))
 
     def val_dataloader(self) -> DataLoader[Batch]:
         chosen = spread(self.splits.valid, self.valid_utterances or len(self.splits.valid))
@@ -187,10 +187,10 @@ class SpeechDataModule(LightningDataModule):
         rank, processes = self._place()
         examples = spread(list(dict.fromkeys(utterance for utterance, _ in items)), EXAMPLES)
         return self._loader(
-            Utterances(items, seconds, examples), Turns(math.ceil(len(items) / processes), rank, processes)
+            Utterances(items, seconds, examples), BatchNumbers(math.ceil(len(items) / processes), rank, processes)
         )
 
-    def _loader(self, batches: Dataset[Batch], turns: Turns) -> DataLoader[Batch]:
+    def _loader(self, batches: Dataset[Batch], turns: BatchNumbers) -> DataLoader[Batch]:
         workers = self.num_workers
         if workers is None:
             workers = min(8, max(0, cores() // (self.trainer.num_devices if self.trainer else 1) - 2))

@@ -16,10 +16,10 @@ import yaml
 
 from lit_bwe.cli.main import main
 from lit_bwe.files import read_csv, read_json, read_yaml
-from lit_bwe.reports.study import Study
+from lit_bwe.runs.study import Study
+from lit_bwe.search import worker
+from lit_bwe.search.definition import find_sweep, load_sweep
 from lit_bwe.training import cli
-from lit_bwe.training.sweep import worker
-from lit_bwe.training.sweep.definition import find_sweep, load_sweep
 
 PASSWORD = "s3cret-of-the-database"
 TINY = {

@@ -5,8 +5,8 @@ import yaml
 from lit_bwe.cli.main import main
 from lit_bwe.cli.sweep import fit_overrides
 from lit_bwe.errors import UserError
-from lit_bwe.training.sweep.definition import load_sweep
-from lit_bwe.training.sweep.space import Space
+from lit_bwe.search.definition import load_sweep
+from lit_bwe.search.space import Space
 
 SWEEP = {"preset": "amrconvnet-small", "objective": "pesq_nb", "trials": 3, "space": {"model.lr": {"choices": [1, 2]}}}
 

@@ -101,7 +101,7 @@ def serve(pipe: Connection, index: int, threads: int) -> None:
     multiprocessing.set_start_method(None, force=True)  # loaders start as under `fit`, not by the slower spawn
     threading.Thread(target=die_with_supervisor, daemon=True).start()
 
-    from lit_bwe.training.sweep.trial import prepare_process, train
+    from lit_bwe.search.trial import prepare_process, train
 
     prepare_process(index)
     with suppress(EOFError, ConnectionError):  # the supervisor has closed its end

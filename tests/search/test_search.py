@@ -8,10 +8,10 @@ import yaml
 
 from lit_bwe.errors import UserError
 from lit_bwe.files import read_csv
-from lit_bwe.reports.study import Study
-from lit_bwe.training.sweep import command
-from lit_bwe.training.sweep.definition import load_sweep
-from lit_bwe.training.sweep.worker import Event
+from lit_bwe.runs.study import Study
+from lit_bwe.search import command
+from lit_bwe.search.definition import load_sweep
+from lit_bwe.search.worker import Event
 
 SPACE = {"model.x": {"low": 0.0, "high": 1.0}, "model.idle": {"low": 0.0, "high": 1.0}}
 SWEEP = {"preset": "amrconvnet", "objective": "pesq_nb", "trials": 4, "space": SPACE}

@@ -14,8 +14,8 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from lit_bwe.errors import UserError
-from lit_bwe.reports.study import FORMAT
-from lit_bwe.training.sweep.definition import Sweep
+from lit_bwe.runs.study import FORMAT
+from lit_bwe.search.definition import Sweep
 
 MISSED_HEARTBEATS = 3
 RETRIES = 2

@@ -14,11 +14,11 @@ from rich.text import Text
 
 from lit_bwe.errors import UserError
 from lit_bwe.progress import cores
-from lit_bwe.reports.study import FILE, Study, Trial
-from lit_bwe.training.sweep.definition import Sweep
-from lit_bwe.training.sweep.search import Search
-from lit_bwe.training.sweep.storage import database_errors, database_url, open_study
-from lit_bwe.training.sweep.worker import Worker
+from lit_bwe.runs.study import FILE, Study, Trial
+from lit_bwe.search.definition import Sweep
+from lit_bwe.search.search import Search
+from lit_bwe.search.storage import database_errors, database_url, open_study
+from lit_bwe.search.worker import Worker
 
 log = logging.getLogger(__name__)
 

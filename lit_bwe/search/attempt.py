@@ -9,9 +9,9 @@ import optuna
 from optuna.trial import TrialState
 
 from lit_bwe.errors import UserError, unknown
-from lit_bwe.reports.study import Outcome
-from lit_bwe.training.sweep.definition import COSTS, Sweep
-from lit_bwe.training.sweep.worker import Event
+from lit_bwe.runs.study import Outcome
+from lit_bwe.search.definition import COSTS, Sweep
+from lit_bwe.search.worker import Event
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from lit_bwe.errors import UserError
 from lit_bwe.models.cqt_abe import CQTABEModel
 from lit_bwe.training.data.batches import Batch
 from lit_bwe.training.frame_sample import FrameSample
-from lit_bwe.training.module import BWEModule
+from lit_bwe.training.modules.base import BWEModule
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from lit_bwe.models.base import Model
 from lit_bwe.models.checkpoint import load_model
 from lit_bwe.models.wideline import WidelineModel
 from lit_bwe.training.data.batches import Batch
-from lit_bwe.training.gradient import GradientModule, OptimizerName
+from lit_bwe.training.modules.gradient import GradientModule, OptimizerName
 from lit_bwe.training.objective import Objective
 from lit_bwe.training.teacher import drift, taught
 

@@ -10,8 +10,8 @@ from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 from optuna.trial import FrozenTrial, TrialState
 
 from lit_bwe.files import atomic, write_csv
-from lit_bwe.reports.study import Outcome, Study, Trial
-from lit_bwe.training.sweep.definition import Sweep
+from lit_bwe.runs.study import Outcome, Study, Trial
+from lit_bwe.search.definition import Sweep
 
 TRIALS_FOR_IMPORTANCES = 8
 

@@ -11,7 +11,7 @@ from lit_bwe.errors import UserError
 from lit_bwe.models.base import Model
 from lit_bwe.models.checkpoint import describe, load_model
 from lit_bwe.training.data.batches import Batch
-from lit_bwe.training.module import BWEModule
+from lit_bwe.training.modules.base import BWEModule
 from lit_bwe.training.muon import Muon
 
 OptimizerName = Literal["adam", "muon"]

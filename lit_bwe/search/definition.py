@@ -12,8 +12,8 @@ import optuna
 from lit_bwe.errors import UserError, unknown
 from lit_bwe.evaluation.metrics import METRICS, STANDARD
 from lit_bwe.files import read_yaml
+from lit_bwe.search.space import Space, check_keys, fit_key, number
 from lit_bwe.training.presets import find_config
-from lit_bwe.training.sweep.space import Space, check_keys, fit_key, number
 
 KEYS = ("preset", "objective", "constraints", "trials", "hours", "fit", "space")
 TUNING_KEYS = ("sampler", "pruner", "seed", "heartbeat_seconds")
@@ -27,7 +27,7 @@ RESERVED = {
     "ckpt_path": "the same command resumes a study, and --model.init_from starts trials from given weights",
 }
 
-PACKAGE = Path(__file__).parents[2]
+PACKAGE = Path(__file__).parents[1]
 FOLDERS = (PACKAGE / "sweeps", PACKAGE.parent / "sweeps")  # in a wheel, in a checkout
 
 

@@ -12,11 +12,11 @@ from optuna.storages import RDBStorage, RetryHeartbeatStaleTrialCallback
 from optuna.trial import FrozenTrial, TrialState
 
 from lit_bwe.errors import UserError
-from lit_bwe.reports.study import Study, Trial
-from lit_bwe.training.sweep.attempt import Attempt
-from lit_bwe.training.sweep.definition import Sweep
-from lit_bwe.training.sweep.record import outcome, save_record
-from lit_bwe.training.sweep.worker import Job, Worker
+from lit_bwe.runs.study import Study, Trial
+from lit_bwe.search.attempt import Attempt
+from lit_bwe.search.definition import Sweep
+from lit_bwe.search.record import outcome, save_record
+from lit_bwe.search.worker import Job, Worker
 
 log = logging.getLogger(__name__)
 

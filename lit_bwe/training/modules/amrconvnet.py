@@ -8,8 +8,8 @@ from torch import Tensor
 from lit_bwe.errors import UserError
 from lit_bwe.models.amrconvnet import AMRConvNetModel
 from lit_bwe.training.data.batches import Batch
-from lit_bwe.training.gradient import GradientModule, OptimizerName
 from lit_bwe.training.losses import magnitude_error
+from lit_bwe.training.modules.gradient import GradientModule, OptimizerName
 from lit_bwe.training.objective import Objective
 
 

@@ -19,12 +19,12 @@ from lightning.pytorch import Callback, Trainer
 from lit_bwe import inference
 from lit_bwe.errors import UserError
 from lit_bwe.files import read_json, read_yaml
-from lit_bwe.reports.sources import RUN_FILE, RUN_FORMAT
+from lit_bwe.runs.run import RUN_FILE, RUN_FORMAT
+from lit_bwe.search.worker import Event, Job
 from lit_bwe.training import cli
 from lit_bwe.training.data import corpus
 from lit_bwe.training.data.module import SpeechDataModule
-from lit_bwe.training.module import BWEModule
-from lit_bwe.training.sweep.worker import Event, Job
+from lit_bwe.training.modules.base import BWEModule
 
 # `fit` checks every file for changes, which takes seconds on VCTK. A study's corpus must not change anyway.
 index_once = cache(corpus.index)

@@ -1,0 +1,1 @@
+"""LightningModules: each holds a model and says only how it is fitted."""
