@@ -9,6 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from lit_bwe.audio import resample
+
 FRAME = 256  # at 16 kHz, so bins are 62.5 Hz apart
 WINDOW = np.hanning(FRAME + 1)[:-1].astype(np.float32) ** 2  # side lobes far below any real high band
 WINDOW /= np.linalg.norm(WINDOW)
@@ -20,7 +22,12 @@ MIRROR_COHERENCE = 0.8
 LEAST_FRAMES = 16  # with fewer, any two bins look coherent
 
 
-def has_high_band(sections: Iterable[np.ndarray], channels: int) -> np.ndarray:
+def has_high_band(samples: np.ndarray, rate: float, edge: float = 4000) -> bool:
+    """Whether a mono signal has sound of its own above `edge` hertz."""
+    return bool(wideband_channels([resample(samples, rate, 4 * edge)[:, None]], 1)[0])
+
+
+def wideband_channels(sections: Iterable[np.ndarray], channels: int) -> np.ndarray:
     """Per channel, whether any section of a few seconds, (frames, channels) at 16 kHz, is wideband or in doubt."""
     powers = [[_band_powers(side) for side in section.T] for section in sections]
     if not powers:

@@ -30,7 +30,7 @@ def enhance(
     table = array[:, None] if array.ndim == 1 else array
     check_limits(rate, table.shape[1])
     recording = Recording("the input", lambda: [np.ascontiguousarray(table)], rate, table.shape[1], len(table) / rate)
-    wide = np.concatenate([table[:0], *enhance_recording(recording, load(model), force, "force=True")])
+    wide = np.concatenate([table[:0], *enhance_recording(recording, load(model), force)])
     return wide[:, 0] if array.ndim == 1 else wide
 
 
@@ -53,7 +53,7 @@ def _enhance_file(source: Path, target: Path, enhancer: Enhancer, force: bool, s
             str(source), lambda: map(as_float, reader.blocks()), reader.rate, reader.channels, reader.seconds
         )
         seconds = 0.0
-        for chunk in enhance_recording(recording, enhancer, force, "--force"):
+        for chunk in enhance_recording(recording, enhancer, force):
             writer.write(chunk)
             seconds += len(chunk) / WIDE_RATE
             yield seconds / max(seconds, reader.seconds, 1)

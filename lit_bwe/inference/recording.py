@@ -1,26 +1,23 @@
 """A recording at any sample rate to 16 kHz: what to enhance, what to leave alone, and how long the result is."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, tee
 
 import numpy as np
 
 from lit_bwe.audio.samples import NARROW_RATE, WIDE_RATE, resample_chunks
 from lit_bwe.dsp import band_edge
-from lit_bwe.dsp.bandwidth import has_high_band
+from lit_bwe.dsp.bandwidth import wideband_channels
 from lit_bwe.dsp.limiter import soft_knee
 from lit_bwe.inference.blocks import split
 from lit_bwe.inference.enhancer import Enhancer
-
-logger = logging.getLogger(__name__)
 
 Chunks = Iterable[np.ndarray]  # each (frames, channels)
 SECTION_SECONDS = 4
 
 
-@dataclass(frozen=True)
+@dataclass
 class Recording:
     """`chunks()` may be called twice. `seconds` is only a guide for sharing out the work."""
 
@@ -29,9 +26,10 @@ class Recording:
     rate: float
     channels: int
     seconds: float
+    enhanced_seconds: list[float] = field(default_factory=list)  # of each channel, once its result is spent
 
 
-def enhance_recording(recording: Recording, enhancer: Enhancer, force: bool, force_option: str) -> Iterator[np.ndarray]:
+def enhance_recording(recording: Recording, enhancer: Enhancer, force: bool) -> Iterator[np.ndarray]:
     """Chunks at 16 kHz, as long as the recording in all. Channels with a high band keep it, unless `force` is set."""
     rate, channels = recording.rate, recording.channels
     frames = 0
@@ -45,10 +43,6 @@ def enhance_recording(recording: Recording, enhancer: Enhancer, force: bool, for
     keep, peak = np.zeros(channels, bool), np.inf
     if rate > NARROW_RATE and not force:
         keep, peak = survey(recording)
-    if keep.any():
-        which = "" if keep.all() else f"channel {', '.join(str(i + 1) for i in np.flatnonzero(keep))} of "
-        notice = "%s%s has sound of its own above 4 kHz, so it is kept unenhanced at 16 kHz; %s enhances it anyway"
-        logger.warning(notice, which, recording.name, force_option)
 
     # Some silence at the end, so that rounding in the resamplers never leaves the result a sample short.
     source = chain(counted(), [np.zeros((0 if rate == NARROW_RATE else int(rate) // 1000, channels), np.float32)])
@@ -67,6 +61,7 @@ def enhance_recording(recording: Recording, enhancer: Enhancer, force: bool, for
         chunk = chunk[: round(frames * WIDE_RATE / rate) - written]
         written += len(chunk)
         yield chunk
+    recording.enhanced_seconds = [0.0 if kept else frames / rate for kept in keep]
 
 
 def survey(recording: Recording) -> tuple[np.ndarray, float]:
@@ -80,7 +75,7 @@ def survey(recording: Recording) -> tuple[np.ndarray, float]:
             peak = max(peak, float(np.abs(section.samples).max()))
             yield section.samples
 
-    return has_high_band(sections(), recording.channels), peak
+    return wideband_channels(sections(), recording.channels), peak
 
 
 def _narrowed(chunks: Chunks, channels: int, rate: float) -> Chunks:

@@ -3,7 +3,7 @@ import pytest
 from scipy import signal
 
 from lit_bwe import audio, channels
-from lit_bwe.dsp.bandwidth import has_high_band
+from lit_bwe.dsp.bandwidth import wideband_channels
 
 UPSAMPLERS = {
     "soxr": lambda narrow: audio.resample(narrow, 8000, 16000),
@@ -15,7 +15,7 @@ UPSAMPLERS = {
 
 def wideband(*sections):
     rounded = [audio.from_pcm16(audio.to_pcm16(section))[:, None] for section in sections]
-    return has_high_band(rounded, 1)[0]
+    return wideband_channels(rounded, 1)[0]
 
 
 def test_every_demo_utterance_is_wideband_even_when_quiet_or_dull(demo):

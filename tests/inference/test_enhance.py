@@ -46,7 +46,6 @@ def test_a_call_saved_at_a_high_rate_scores_like_the_original(speech, call, rate
 def test_wideband_speech_is_untouched_unless_forced(speech, caplog):
     loud = speech / np.abs(speech).max() * 0.99
     assert np.array_equal(lit_bwe.enhance(loud, 16000, LIVE), loud)
-    assert "force=True" in caplog.text
     assert np.abs(lit_bwe.enhance(loud, 16000, LIVE, force=True) - loud).max() > 0.01
 
 
@@ -61,7 +60,6 @@ def test_a_wideband_channel_is_kept_while_the_other_is_enhanced(speech, call, ca
     wide = lit_bwe.enhance(np.stack([saved, speech], 1), 16000, LIVE)
     assert np.array_equal(wide[:, 1], speech)
     assert np.abs(wide[:, 0] - lit_bwe.enhance(saved, 16000, LIVE)).max() < 1e-4
-    assert "channel 2 of" in caplog.text
 
 
 def test_loud_calls_stay_within_full_scale(call):

@@ -117,12 +117,12 @@ def _inspect(root: Path, name: str) -> Utterance:
     middle = utterance.read(frames // 2 - rate // 2, frames // 2 + rate // 2) if seekable else samples.mean(1)
     if seekable:
         utterance.read(frames - 1, frames)
-    if not _has_high_band(middle, rate):
+    if not has_high_band(middle, rate):
         pieces = (utterance.read(start, start + 30 * rate) for start in range(0, frames, 30 * rate))
         loudest = max(pieces, key=lambda piece: np.square(piece).sum())
         if not loudest.any():
             raise UserError(f"{path} is empty: all its samples are zero")
-        if not _has_high_band(loudest, rate):
+        if not has_high_band(loudest, rate):
             raise UserError(f"{path} is narrowband: it holds no sound of its own above 4 kHz")
     return utterance
 
@@ -135,7 +135,3 @@ def _header(path: Path) -> tuple[int, int]:
             return (file.samplerate, file.frames) if known else (0, 0)
     except soundfile.LibsndfileError:
         return 0, 0
-
-
-def _has_high_band(samples: np.ndarray, rate: int) -> bool:
-    return bool(has_high_band([audio.resample(samples, rate, audio.WIDE_RATE)[:, None]], 1)[0])
