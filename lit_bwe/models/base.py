@@ -19,6 +19,7 @@ class Model(nn.Module):
     output_rate: int = NARROW_TO_WIDE.output
     context: int  # input samples on each side that an output sample depends on
     stride: int = 1  # a block that starts on a multiple of this gives the whole signal's result
+    free_arguments: tuple[str, ...] = ("dropout",)  # those that may change while the weights stay
 
     def __init__(self, **arguments: Any) -> None:
         super().__init__()

@@ -39,6 +39,7 @@ class CQTABEModel(Model):
         smoothing: Seconds over which the estimated log magnitudes are averaged. The paper's system has 0.
     """
 
+    free_arguments = ("smoothing",)
     centre: Tensor
     spread: Tensor
     weights: Tensor

@@ -6,7 +6,8 @@ import torch
 from lit_bwe.cli.main import main
 from lit_bwe.errors import UserError
 from lit_bwe.models.amrconvnet import AMRConvNetModel
-from lit_bwe.models.checkpoint import load_model, save_model
+from lit_bwe.models.checkpoint import check_same_model, describe, load_model, read_checkpoint, save_model
+from lit_bwe.models.wideline import WidelineModel
 
 
 @pytest.fixture
@@ -86,3 +87,20 @@ def test_a_truncated_checkpoint_is_named(path):
     path.write_bytes(path.read_bytes()[:1000])
     with pytest.raises(UserError, match="net.ckpt is damaged"):
         load_model(path)
+
+
+def test_another_architecture_is_refused_though_its_shapes_fit(path):
+    checkpoint = read_checkpoint(path)
+    check_same_model(AMRConvNetModel((4, 8), (9, 9), depth=1, dropout=0.1), checkpoint)
+    with pytest.raises(UserError, match="its pre_emphasis is 0.0, not 0.9"):
+        check_same_model(AMRConvNetModel([4], [9], pre_emphasis=0.9), checkpoint)
+    with pytest.raises(UserError, match=r"its taps is \[0, 1\], not \[0, -1\]"):
+        check_same_model(WidelineModel(4, [1], 4, 1, [0, -1]), describe(WidelineModel(4, [1], 4, 1, [0, 1])))
+    with pytest.raises(UserError, match="from 16 to 32 kHz, not 8 to 16"):
+        check_same_model(load_model(path), checkpoint["lit_bwe"] | {"rates": [16000, 32000]})
+
+    class Inverted(AMRConvNetModel):
+        pass
+
+    with pytest.raises(UserError, match="its model is amrconvnet, not .*Inverted"):
+        check_same_model(Inverted([4], [9]), checkpoint)
