@@ -1,0 +1,81 @@
+seed_everything: 0
+trainer:
+  accelerator: auto
+  strategy: auto
+  devices: auto
+  num_nodes: 1
+  precision: null
+  logger: null
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: 4
+  min_epochs: null
+  max_steps: -1
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: 1
+  num_sanity_val_steps: 0
+  log_every_n_steps: 1
+  enable_checkpointing: null
+  enable_progress_bar: null
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: null
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: true
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+model:
+  class_path: lit_bwe.CQTABE
+  init_args:
+    components: 2
+    bins_per_octave: 6
+    regularisation: 0.5
+    smoothing: 0.036
+data:
+  root: /tmp/lit-bwe/speech
+  download: null
+  dataset: null
+  channels: telephone
+  valid_channels: amr-4.75
+  test_channels: amr-12.2
+  split: speaker
+  speakers: null
+  valid_speakers: null
+  test_speakers: null
+  clip_seconds: null
+  batch_size: 16
+  batches_per_epoch: null
+  valid_utterances: 24
+  speaker_exponent: 1.0
+  emphasis: null
+  augmentation: null
+  num_workers: 0
+  seed: null
+run:
+  dir: null
+  name: cqt-abe-small
+  monitor: null
+  patience: null
+wandb:
+  mode: null
+  project: null
+  entity: null
+  group: null
+  audio: false

@@ -1,0 +1,95 @@
+seed_everything: 0
+trainer:
+  accelerator: auto
+  strategy: auto
+  devices: '1'
+  num_nodes: 1
+  precision: null
+  logger: null
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: null
+  min_epochs: null
+  max_steps: 4
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: 1
+  num_sanity_val_steps: 0
+  log_every_n_steps: 10
+  enable_checkpointing: null
+  enable_progress_bar: false
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: 1.0
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: true
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+model:
+  class_path: lit_bwe.AMRConvNet
+  init_args:
+    loss: both
+    stft_weight: 2.0554062603826995
+    stft_size: 512
+    stft_exponent: 1.0
+    perceptual_weight: 10.0
+    lr: 0.03
+    optimizer: muon
+    warmup_steps: 2
+    decay_from: 0.3
+    init_from: null
+    filters:
+    - 7
+    kernels:
+    - 5
+    depth: null
+    dropout: 0.0
+    input_scale: 50.0
+    pre_emphasis: 0.9
+data:
+  root: /tmp/lit-bwe/speech
+  download: null
+  dataset: null
+  channels: amr
+  valid_channels: amr-4.75
+  test_channels: amr
+  split: speaker
+  speakers: null
+  valid_speakers: null
+  test_speakers: null
+  clip_seconds: 0.512
+  batch_size: 2
+  batches_per_epoch: 2
+  valid_utterances: 48
+  speaker_exponent: 1.0
+  emphasis: null
+  augmentation: null
+  num_workers: 0
+  seed: null
+run:
+  dir: null
+  name: amrconvnet-small
+  monitor: val/lsd
+  patience: null
+wandb:
+  mode: null
+  project: null
+  entity: null
+  group: stored
+  audio: false

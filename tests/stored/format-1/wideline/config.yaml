@@ -1,0 +1,119 @@
+seed_everything: 0
+trainer:
+  accelerator: auto
+  strategy: auto
+  devices: auto
+  num_nodes: 1
+  precision: null
+  logger: null
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: null
+  min_epochs: null
+  max_steps: 6
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: 1
+  num_sanity_val_steps: 0
+  log_every_n_steps: 1
+  enable_checkpointing: null
+  enable_progress_bar: null
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: 3.0
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: true
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+model:
+  class_path: lit_bwe.Wideline
+  init_args:
+    loss_weights: null
+    lr: null
+    optimizer: muon
+    weight_decay: 0.05
+    warmup_steps: 2
+    decay_from: 0.3
+    init_from: null
+    teacher: null
+    drift_weight: 300.0
+    width: 4
+    dilations:
+    - 1
+    channels: 2
+    bin_layers: 1
+    taps:
+    - 0
+    - -1
+data:
+  root: /tmp/lit-bwe/speech
+  download: null
+  dataset: null
+  channels:
+    amr-4.75: 13.1
+    amr: 52.35
+    amr-4.75-dtx: 2.31
+    amr-dtx: 9.24
+    clean: 10.0
+    g711-ulaw: 5.0
+    gsm: 3.5
+    mp3: 1.5
+    opus: 1.5
+    g721: 1.5
+  valid_channels: amr-4.75
+  test_channels: amr-12.2
+  split: speaker
+  speakers: null
+  valid_speakers: null
+  test_speakers: null
+  clip_seconds: 0.5
+  batch_size: 2
+  batches_per_epoch: 2
+  valid_utterances: 48
+  speaker_exponent: 0.8
+  emphasis:
+    tsp: 2.5
+    vctk: 2.5
+  augmentation:
+    speed: 0.6
+    talker_change: 0.07
+    no_speech: 0.0
+    equaliser: 0.5
+    reverberation: 0.08
+    noise: 0.12
+    low_cut: 0.0
+    gate: 0.0
+    tones: 0.03
+    clipping: 0.02
+    level_spread: 6.5
+    high_pass: 0.15
+    downsampler: 0.7
+  num_workers: 0
+  seed: null
+run:
+  dir: null
+  name: wideline
+  monitor: null
+  patience: null
+wandb:
+  mode: null
+  project: null
+  entity: null
+  group: null
+  audio: false
