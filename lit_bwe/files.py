@@ -17,15 +17,37 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yields a hidden path beside `path`, with the same extension, which replaces it if the block succeeds."""
+def atomic(path: Path, private_as: Path | None = None) -> Iterator[Path]:
+    """Yields a hidden path beside `path`, with the same extension, which replaces it if the block succeeds.
+
+    From its first byte, the file is closed to those who cannot read the file `private_as`.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{os.urandom(6).hex()}.partial{path.suffix}")
     try:
+        if private_as:
+            _create_as_private(partial, private_as)
         yield partial
         partial.replace(path)
+    except PermissionError as error:
+        if error.filename != str(partial):
+            raise
+        cause = "another program has it open, or it is protected" if error.filename2 else "its folder is not writable"
+        raise UserError(f"cannot write {path}: {cause}") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _create_as_private(path: Path, original: Path) -> None:
+    status = original.stat()
+    mode = 0o600 | status.st_mode & 0o066
+    for folder in set(original.resolve().parents) - set(path.resolve().parents):
+        entering = folder.stat().st_mode & 0o011
+        mode &= 0o600 | entering * 0o6  # a closed folder guards the files in it
+    path.touch(mode)
+    created = path.stat()
+    if created.st_gid != status.st_gid and not mode & 0o004:  # another group has other members
+        path.chmod(created.st_mode & 0o700)
 
 
 def safe_name(text: str) -> str:
@@ -82,7 +104,7 @@ def read_csv(path: Path, required: Iterable[str] = ()) -> list[dict[str, str]]:
     """The inverse of `write_csv`, with every cell as text."""
     try:
         with path.open(newline="", encoding="utf-8-sig") as file:
-            lines = [[cell.removeprefix("'") for cell in line] for line in csv.reader(file) if "".join(line).strip()]
+            lines = [list(map(_text, line)) for line in csv.reader(file) if "".join(line).strip()]
     except (UnicodeDecodeError, csv.Error) as error:
         raise UserError(f"{path} is not CSV in UTF-8; save it as that ({error})") from error
     columns, *rows = lines or [[]]
@@ -93,6 +115,11 @@ def read_csv(path: Path, required: Iterable[str] = ()) -> list[dict[str, str]]:
         if len(row) != len(columns):
             raise UserError(f"row {number} of {path} has {len(row)} cells, but there are {len(columns)} columns")
     return [{column: cell for column, cell in zip(columns, row, strict=True) if column} for row in rows]
+
+
+def _text(cell: str) -> str:
+    """A byte of a file name that is not UTF-8 is stored as its escape, such as `\\udce9`."""
+    return re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda escape: chr(int(escape[1], 16)), cell.removeprefix("'"))
 
 
 def _cell(value: Any) -> Any:

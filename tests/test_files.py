@@ -1,4 +1,5 @@
 import math
+import os
 
 import pytest
 
@@ -63,3 +64,37 @@ def test_a_newer_format_is_refused(tmp_path):
     write_json(tmp_path / "f.json", {"format": 2})
     with pytest.raises(UserError, match="newer"):
         read_json(tmp_path / "f.json", 1)
+
+
+def test_a_name_that_is_not_utf_8_comes_back_unchanged(tmp_path):
+    name = os.fsdecode(b"caf\xe9/1.wav")
+    write_csv(tmp_path / "t.csv", [{"name": name}])
+    write_json(tmp_path / "t.json", {"format": 1, "name": name})
+    assert read_csv(tmp_path / "t.csv")[0]["name"] == read_json(tmp_path / "t.json", 1)["name"] == name
+    assert (tmp_path / "t.csv").read_bytes().isascii()
+
+
+@pytest.mark.parametrize(
+    ("file", "folder", "expected"),
+    [(0o600, 0o755, 0o600), (0o640, 0o755, 0o640), (0o444, 0o755, 0o644), (0o777, 0o755, 0o644), (0o644, 0o700, 0o600)],
+)
+def test_a_file_is_no_more_readable_than_its_original(file, folder, expected, tmp_path):
+    original, usual = tmp_path / "calls/a", os.umask(0o022)
+    try:
+        original.parent.mkdir(folder)
+        original.touch()
+        original.chmod(file)
+        with atomic(tmp_path / "b", original) as partial:
+            assert partial.stat().st_mode & 0o777 == expected
+    finally:
+        os.umask(usual)
+
+
+def test_a_file_that_windows_will_not_replace_is_named(tmp_path, monkeypatch):
+    def refuse(source, target):
+        raise PermissionError(13, "Access is denied", str(source), None, str(target))
+
+    monkeypatch.setattr(os, "replace", refuse)
+    with pytest.raises(UserError, match="t.json: another program has it open"):
+        write_json(tmp_path / "t.json", {})
+    assert not list(tmp_path.iterdir())

@@ -1,9 +1,14 @@
 """Finds the command, imports only that one, and turns mistakes into one line."""
 
 import logging
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
+from lit_bwe.cli.parser import plugin_parser
 from lit_bwe.errors import UserError, one_line, unknown
 
 COMMANDS = {
@@ -25,7 +30,7 @@ TRAIN_EXTRA = {
     *"jinja2 jsonargparse lightning matplotlib onnx optuna pesq pooch pystoi scipy".split(),
     *"psycopg sqlalchemy sklearn threadpoolctl torch wandb wandb_workspaces yaml".split(),
 }
-JUDGES_EXTRA = {"jiwer", "transformers", "visqol"}
+METRICS_EXTRA = {"jiwer", "transformers", "visqol"}  # installed as lit-bwe[judges]
 
 logger = logging.getLogger("lit_bwe")
 
@@ -36,6 +41,25 @@ class Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         kind = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         sys.stderr.write(f"lit-bwe: {kind}{record.getMessage()}\n")
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which cleans up as Ctrl-C does."""
+
+
+@contextmanager
+def terminable() -> Iterator[None]:
+    def terminate(*_: object) -> None:
+        raise Terminated
+
+    if threading.current_thread() is not threading.main_thread():  # only that one may handle signals
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -49,10 +73,13 @@ def main(arguments: list[str] | None = None) -> int:
         logger.error("%s", one_line(error))
     except ModuleNotFoundError as error:
         package = str(error.name).partition(".")[0]
-        if package not in TRAIN_EXTRA | JUDGES_EXTRA:
+        if package not in TRAIN_EXTRA | METRICS_EXTRA:
             raise
         extra = "train" if package in TRAIN_EXTRA else "judges"
         logger.error('this needs %s; run: pip install "lit-bwe[%s]"', package, extra)
+    except Terminated:
+        logger.error("terminated")
+        return 143
     except KeyboardInterrupt:
         logger.error("interrupted")
         return 130
@@ -62,6 +89,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def dispatch(arguments: list[str]) -> int:
+    common, arguments = plugin_parser().parse_known_args(arguments)
     command = arguments[0] if arguments else "--help"
     if command in ("-h", "--help"):
         print("usage: lit-bwe COMMAND [--help] ...\n\nTurn narrowband telephone speech into wideband speech.\n")
@@ -72,6 +100,9 @@ def dispatch(arguments: list[str]) -> int:
         return 0
     if command not in COMMANDS:
         raise unknown("command", command, COMMANDS)
-    if command in TRAINER_COMMANDS:
+    for name in common.plugin:
+        import_module("lit_bwe.plugins").load(name)
+    if command in TRAINER_COMMANDS:  # Lightning answers SIGTERM itself, once the step is done
         return import_module("lit_bwe.cli.trainer").main(arguments)
-    return import_module(f"lit_bwe.cli.{command}").main(arguments[1:])
+    with terminable():
+        return import_module(f"lit_bwe.cli.{command}").main(arguments[1:])

@@ -15,8 +15,21 @@ class Parser(argparse.ArgumentParser):
         raise UserError(f"{message} (see `{self.prog} --help`)")
 
 
+def plugin_parser() -> Parser:
+    """Runs before a command's own parser, which lists the option only in its help."""
+    parser = Parser(prog="lit-bwe", add_help=False, allow_abbrev=False)
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="FILE_OR_MODULE",
+        help="Python code with your own models, channels or metrics; repeatable",
+    )
+    return parser
+
+
 def command_parser(name: str, description: str | None) -> Parser:
-    return Parser(prog=f"lit-bwe {name}", description=description, allow_abbrev=False)
+    return Parser(prog=f"lit-bwe {name}", description=description, allow_abbrev=False, parents=[plugin_parser()])
 
 
 def add_file_arguments(parser: Parser) -> None:
