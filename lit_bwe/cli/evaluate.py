@@ -11,7 +11,9 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--data", "--reference", required=True, type=Path, help="a folder of wideband speech")
     parser.add_argument("--model", action="append", default=[], help="a name, checkpoint or ONNX file; repeatable")
     parser.add_argument("--channel", action="append", default=[], help="repeatable; amr means all eight rates")
-    parser.add_argument("--estimate", type=Path, help="a folder of finished files, named like the references")
+    parser.add_argument(
+        "--estimate", action="append", default=[], help="a folder of finished files, named like the references"
+    )
     parser.add_argument("--metric", action="append", help="score only this, such as pesq_nb or lsd; repeatable")
     parser.add_argument("--also", action="append", default=[], help="add visqol or wer, which are slow; repeatable")
     parser.add_argument("-o", "--output", type=Path, help="a folder for per-utterance CSV and audio examples")
@@ -24,8 +26,8 @@ def main(arguments: list[str]) -> int:
         parser.error("--workers must be 1 or more")
 
     from lit_bwe import channels
+    from lit_bwe.evaluation.comparison import evaluate
     from lit_bwe.evaluation.metrics import METRICS, STANDARD
-    from lit_bwe.evaluation.scoring import evaluate
     from lit_bwe.evaluation.table import table
     from lit_bwe.runs.evaluation import save_evaluation
 

@@ -1,4 +1,4 @@
-"""The quality metrics. Each compares aligned 16 kHz signals, and is NaN where it has no meaning."""
+"""The quality metrics. Each compares aligned signals, and is NaN where it has no meaning."""
 
 import math
 import warnings
@@ -10,36 +10,44 @@ import numpy as np
 import pesq
 import pystoi
 
-from lit_bwe.audio import NARROW_RATE, WIDE_RATE, from_pcm16, resample, to_pcm16
-from lit_bwe.evaluation import judges, spectra
+from lit_bwe.audio import NARROW_RATE, NARROW_TO_WIDE, WIDE_RATE, Rates, from_pcm16, resample, to_pcm16
+from lit_bwe.evaluation import optional_metrics, spectra
 
 SHORTEST_SECONDS = 0.25  # anything shorter holds no speech to judge, and would only add noise to a mean
 PESQ_SECONDS = 15  # its C code overruns a table of 50 utterances, which this much speech cannot fill
 STOI_SECONDS = 120  # bounds its memory
-JUDGE_SECONDS = 20
+OPTIONAL_SECONDS = 20
 
 
 @dataclass
 class Pair:
+    """Both signals are at `rates.output`."""
+
     reference: np.ndarray
     estimate: np.ndarray
+    rates: Rates
 
     @cached_property
-    def envelope_error(self) -> np.ndarray:
-        return spectra.envelope_error(self.reference, self.estimate)
+    def envelope_error(self) -> tuple[np.ndarray, np.ndarray]:
+        return spectra.envelope_error(self.reference, self.estimate, self.rates.output)
 
-    def pieces(self, seconds: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Equal parts of at most `seconds`, without those where the reference is silent."""
-        count = math.ceil(len(self.reference) / (seconds * WIDE_RATE))
+    def restored_error(self, low: int, high: int) -> np.ndarray:
+        """The envelope error from `low` per mille of the input's bandwidth to `high` per mille of the output's."""
+        hertz, error = self.envelope_error
+        return error[:, (hertz >= self.rates.input * low / 2000) & (hertz <= self.rates.output * high / 2000)]
+
+    def pieces(self, seconds: int, rate: int) -> Iterator[list[np.ndarray]]:
+        """Equal parts of at most `seconds`, at `rate`, without those where the reference is silent."""
+        count = math.ceil(len(self.reference) / (seconds * self.rates.output))
         pieces = zip(np.array_split(self.reference, count), np.array_split(self.estimate, count), strict=True)
-        return (piece for piece in pieces if piece[0].any())
+        return ([resample(signal, self.rates.output, rate) for signal in piece] for piece in pieces if piece[0].any())
 
 
 def _pesq(pair: Pair, rate: int, mode: str) -> float:
     scores = []
-    for piece in pair.pieces(PESQ_SECONDS):
+    for piece in pair.pieces(PESQ_SECONDS, rate):
         try:
-            scores.append(pesq.pesq(rate, *(resample(signal, WIDE_RATE, rate) for signal in piece), mode))
+            scores.append(pesq.pesq(rate, *piece, mode))
         except pesq.NoUtterancesError:
             continue
         except (pesq.PesqError, ValueError):  # a silent estimate
@@ -49,7 +57,7 @@ def _pesq(pair: Pair, rate: int, mode: str) -> float:
 
 def _stoi(pair: Pair) -> float:
     scores = []
-    for piece in pair.pieces(STOI_SECONDS):
+    for piece in pair.pieces(STOI_SECONDS, WIDE_RATE):
         with warnings.catch_warnings():
             warnings.simplefilter("error", RuntimeWarning)  # with too little speech it warns and makes up a score
             try:
@@ -67,11 +75,11 @@ def _si_sdr(pair: Pair) -> float:
 
 
 def _rms_lsd(pair: Pair) -> float:
-    return _mean(np.sqrt(np.square(pair.envelope_error[:, spectra.band(3700, 8000)]).mean(1)))
+    return _mean(np.sqrt(np.square(pair.restored_error(925, 1000)).mean(1)))  # 3.7 to 8 kHz on telephone speech
 
 
 def _high(pair: Pair) -> float:
-    return _mean(pair.envelope_error[:, spectra.band(4300, 7400)].mean(1))
+    return _mean(pair.restored_error(1075, 925).mean(1))  # 4.3 to 7.4 kHz on telephone speech
 
 
 def _level(pair: Pair) -> float:
@@ -79,8 +87,9 @@ def _level(pair: Pair) -> float:
     return 10 * np.log10(estimate / reference)
 
 
-def _judged(judge: Callable[[np.ndarray, np.ndarray], float | None], pair: Pair) -> float:
-    return _mean([value for piece in pair.pieces(JUDGE_SECONDS) if (value := judge(*piece)) is not None])
+def _in_pieces(measure: Callable[[np.ndarray, np.ndarray], float | None], pair: Pair) -> float:
+    values = (measure(*piece) for piece in pair.pieces(OPTIONAL_SECONDS, WIDE_RATE))
+    return _mean([value for value in values if value is not None])
 
 
 def _mean(values: list[float] | np.ndarray) -> float:
@@ -104,20 +113,22 @@ METRICS = {
     "rms_lsd": Metric("RMS-LSD", "min", 1, _rms_lsd),
     "high": Metric("High", "zero", 1, _high),
     "level": Metric("Level", "zero", 1, _level),
-    "visqol": Metric("ViSQOL", "max", 3, partial(_judged, judges.visqol)),
-    "wer": Metric("Word errors", "min", 1, partial(_judged, judges.word_errors)),
+    "visqol": Metric("ViSQOL", "max", 3, partial(_in_pieces, optional_metrics.visqol)),
+    "wer": Metric("Word errors", "min", 1, partial(_in_pieces, optional_metrics.word_errors)),
 }
 STANDARD = tuple(name for name in METRICS if name not in ("visqol", "wer"))  # scored unless others are named
 
 
-def score(reference: np.ndarray, estimate: np.ndarray, names: Iterable[str] | None = None) -> dict[str, float]:
-    """Scores `estimate` as a listener gets it: within full scale and rounded to 16 bits."""
+def score(
+    reference: np.ndarray, estimate: np.ndarray, names: Iterable[str] | None = None, rates: Rates = NARROW_TO_WIDE
+) -> dict[str, float]:
+    """Scores `estimate` as a listener gets it: within full scale and rounded to 16 bits. Both are at `rates.output`."""
     scores = dict.fromkeys(STANDARD if names is None else names, math.nan)
     length = min(len(reference), len(estimate))
     reference, estimate = reference[:length], estimate[:length]
     finite = np.isfinite(reference).all() and np.isfinite(estimate).all()
-    if finite and length >= SHORTEST_SECONDS * WIDE_RATE and reference.any():
-        pair = Pair(reference.astype(np.float32), from_pcm16(to_pcm16(estimate)))
+    if finite and length >= SHORTEST_SECONDS * rates.output and reference.any():
+        pair = Pair(reference.astype(np.float32), from_pcm16(to_pcm16(estimate)), rates)
         with np.errstate(divide="ignore", invalid="ignore"):
             values = {name: float(METRICS[name].measure(pair)) for name in scores}
         scores |= {name: value for name, value in values.items() if math.isfinite(value)}

@@ -9,7 +9,7 @@ import numpy as np
 from lit_bwe.audio import NARROW_TO_WIDE, Rates
 from lit_bwe.evaluation.statistics import Interval, interval
 
-BASELINE = "upsample"  # the model whose output is the input at 16 kHz
+BASELINE = "upsample"  # the model whose output is its input, resampled
 REFERENCE = "reference"
 
 
@@ -41,7 +41,7 @@ class ModelSummary:
 
 @dataclass(frozen=True)
 class Example:
-    """16 kHz audio of one utterance, under `REFERENCE` and under each model's label."""
+    """One utterance at the evaluation's output rate, under `REFERENCE` and under each model's label."""
 
     channel: str
     utterance: str

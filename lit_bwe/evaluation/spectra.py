@@ -4,13 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import irfft, rfft
+from scipy.fft import irfft, next_fast_len, rfft
 from scipy.signal.windows import hann
 
-from lit_bwe.audio import WIDE_RATE
-
-LP_ORDER = 20
-LP_WINDOW, LP_HOP, LP_FFT = 320, 160, 512
+LP_ORDER = 20  # at 16 kHz, and in proportion at other rates
+LP_HOP_SECONDS = 0.01  # half a frame
 ACTIVE_RANGE_DB = 30
 
 
@@ -27,34 +25,31 @@ def log_spectral_distance(reference: np.ndarray, estimate: np.ndarray) -> float:
     return float(_in_chunks(distances, *frames).mean())
 
 
-def envelope_error(reference: np.ndarray, estimate: np.ndarray) -> np.ndarray:
-    """The estimate's LP envelope over the reference's in dB, as (active frames, bins)."""
-    meant, heard = (sliding_window_view(x, LP_WINDOW)[::LP_HOP] for x in (reference, estimate))
-    window = hann(LP_WINDOW, sym=False)
-    energy = _in_chunks(lambda frames: np.square(frames * window).sum(1), meant)
+def envelope_error(reference: np.ndarray, estimate: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each bin's frequency, and the estimate's LP envelope over the reference's in dB, as (active frames, bins)."""
+    hop = round(LP_HOP_SECONDS * rate)
+    size, order = 2 * next_fast_len(round(1.6 * hop)), round(LP_ORDER * rate / 16000)
+    window = hann(2 * hop, sym=False)
+    frames = [sliding_window_view(x, 2 * hop)[::hop] for x in (reference, estimate)]
+    energy = _in_chunks(lambda frames: np.square(frames * window).sum(1), frames[0])
     active = energy > energy.max() * 10 ** (-ACTIVE_RANGE_DB / 10)
 
-    def errors(meant: np.ndarray, heard: np.ndarray, active: np.ndarray) -> np.ndarray:
-        return (_envelope(heard[active] * window) - _envelope(meant[active] * window)).astype(np.float32)
+    def errors(active: np.ndarray, *pair: np.ndarray) -> np.ndarray:
+        first, second = (_envelope(frames[active] * window, size, order) for frames in pair)
+        return (second - first).astype(np.float32)
 
-    return _in_chunks(errors, meant, heard, active)
-
-
-def band(low: float, high: float) -> np.ndarray:
-    """Selects the bins of `envelope_error` from `low` to `high` hertz."""
-    hertz = np.fft.rfftfreq(LP_FFT, 1 / WIDE_RATE)
-    return (hertz >= low) & (hertz <= high)
+    return np.arange(size // 2 + 1) * rate / size, _in_chunks(errors, active, *frames)
 
 
-def _envelope(frames: np.ndarray) -> np.ndarray:
+def _envelope(frames: np.ndarray, size: int, order: int) -> np.ndarray:
     """The autocorrelation method's all-pole spectrum with its gain, in dB."""
-    correlation = irfft(_power(rfft(frames, LP_FFT)))[:, : LP_ORDER + 1]
+    correlation = irfft(_power(rfft(frames, size)))[:, : order + 1]
     correlation[:, 0] += 1e-9 * correlation[:, 0] + 1e-12  # keeps silent and band-limited frames solvable
-    lags = np.arange(LP_ORDER)
+    lags = np.arange(order)
     predictor = np.linalg.solve(correlation[:, abs(lags[:, None] - lags)], correlation[:, 1:, None])[..., 0]
     inverse = np.concatenate([np.ones((len(frames), 1)), -predictor], 1)
     residual = (inverse * correlation).sum(1, keepdims=True)
-    return 10 * np.log10(residual / _power(rfft(inverse, LP_FFT)))
+    return 10 * np.log10(residual / _power(rfft(inverse, size)))
 
 
 def _power(spectrum: np.ndarray) -> np.ndarray:

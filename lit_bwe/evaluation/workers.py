@@ -4,7 +4,9 @@ import multiprocessing
 import os
 import signal
 import threading
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from functools import cache
+from multiprocessing.util import Finalize
 
 from threadpoolctl import threadpool_limits
 
@@ -13,8 +15,26 @@ def worker_pool(workers: int) -> ProcessPoolExecutor:
     return ProcessPoolExecutor(workers, initializer=_start_worker)
 
 
+def lasting_pool(workers: int) -> ProcessPoolExecutor:
+    """A pool that this process keeps until it exits: where workers cannot fork, each takes a second to start."""
+    try:
+        _pool_of(os.getpid(), workers).submit(int)
+    except BrokenExecutor:  # a worker was killed
+        _pool_of.cache_clear()
+    return _pool_of(os.getpid(), workers)
+
+
+@cache
+def _pool_of(process: int, workers: int) -> ProcessPoolExecutor:
+    pool = worker_pool(workers)
+    # A child process, such as a sweep's, would otherwise wait for them forever. Their queues close at priority 10.
+    Finalize(pool, pool.shutdown, kwargs={"cancel_futures": True}, exitpriority=20)
+    return pool
+
+
 def _start_worker() -> None:
     threadpool_limits(1)
+    os.environ["OMP_NUM_THREADS"] = "1"  # for the libraries that it has yet to load
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

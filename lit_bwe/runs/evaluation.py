@@ -13,7 +13,7 @@ from lit_bwe.errors import UserError
 from lit_bwe.evaluation.results import Evaluation, Example, ModelSummary, Score
 from lit_bwe.files import atomic, read_csv, read_json, safe_name, write_csv, write_json
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "evaluation.json"
 KEYS = ("model", "channel", "speaker", "utterance")
 
@@ -27,16 +27,20 @@ def save_evaluation(evaluation: Evaluation, folder: Path) -> None:
         for name, mean in means.items()
     ]
     write_csv(folder / "summary.csv", summary)
-    examples = [_save_example(folder, number, example) for number, example in enumerate(evaluation.examples, 1)]
-    models = {label: asdict(facts) for label, facts in evaluation.models.items()}
-    write_json(folder / INDEX, {"format": FORMAT, "data": evaluation.data, "models": models, "examples": examples})
+    examples = [
+        _save_example(folder, number, example, evaluation.rates.output)
+        for number, example in enumerate(evaluation.examples, 1)
+    ]
+    models = {label: asdict(model) for label, model in evaluation.models.items()}
+    index = {"format": FORMAT, "data": evaluation.data, "rates": evaluation.rates._asdict()}
+    write_json(folder / INDEX, index | {"models": models, "examples": examples})
 
 
 def load_evaluation(folder: Path) -> Evaluation:
     if not (folder / INDEX).is_file():
         raise UserError(f"{folder} is not an evaluation: it has no {INDEX}")
     index = read_json(folder / INDEX, FORMAT)
-    models = {label: ModelSummary(**facts) for label, facts in index["models"].items()}
+    models = {label: ModelSummary(**model) for label, model in index["models"].items()}
     rows = read_csv(folder / "scores.csv", [*KEYS, "seconds"])
     for number, row in enumerate(rows, 2):
         if not (row["model"] and row["channel"] and row["utterance"]):  # such as a spreadsheet's totals
@@ -45,7 +49,9 @@ def load_evaluation(folder: Path) -> Evaluation:
         scores = [_parse_score(row) for row in rows]
     except ValueError as error:
         raise UserError(f"{folder / 'scores.csv'} has a score that is not a number ({error})") from error
-    return Evaluation(index["data"], models, scores, [_load_example(folder, entry) for entry in index["examples"]])
+    examples = [_load_example(folder, entry) for entry in index["examples"]]
+    rates = audio.Rates(**index["rates"]) if "rates" in index else audio.NARROW_TO_WIDE
+    return Evaluation(index["data"], models, scores, examples, rates)
 
 
 def _parse_score(row: dict[str, str]) -> Score:
@@ -54,12 +60,12 @@ def _parse_score(row: dict[str, str]) -> Score:
     return Score(model, channel, speaker, utterance, values.pop("seconds"), values)
 
 
-def _save_example(folder: Path, number: int, example: Example) -> dict[str, Any]:
+def _save_example(folder: Path, number: int, example: Example, rate: int) -> dict[str, Any]:
     name = f"examples/{number}-{safe_name(example.channel)}-{safe_name(Path(example.utterance).stem)}"
     files = {label: f"{name}/{place}-{safe_name(label)}.wav" for place, label in enumerate(example.signals)}
     for label, file in files.items():
         with atomic(folder / file) as partial:
-            audio.write(partial, np.nan_to_num(example.signals[label]), audio.WIDE_RATE)
+            audio.write(partial, np.nan_to_num(example.signals[label]), rate)
     return {"channel": example.channel, "utterance": example.utterance, "files": files}
 
 

@@ -1,23 +1,18 @@
-"""Scores a model's output during validation and testing, on spare cores and over all processes."""
+"""Feeds the scorer during validation and testing, on spare cores and over all processes."""
 
 import hashlib
-import time
 from concurrent.futures import Future
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 import torch
 
-from lit_bwe import inference
-from lit_bwe.audio import NARROW_RATE
-from lit_bwe.evaluation.metrics import score
-from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, Example, ModelSummary, Score
-from lit_bwe.evaluation.scoring import EXAMPLE_LENGTH
+from lit_bwe.evaluation.metrics import STANDARD
+from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, ModelSummary
+from lit_bwe.evaluation.scoring import Outputs, assemble
 from lit_bwe.evaluation.statistics import mean
-from lit_bwe.evaluation.workers import worker_pool
-from lit_bwe.models.base import Model
-from lit_bwe.models.registry import model_label
+from lit_bwe.evaluation.workers import lasting_pool
+from lit_bwe.inference import Enhancer, upsampler
 from lit_bwe.training.data.batches import Batch
 
 MOST_PENDING = 64
@@ -27,61 +22,37 @@ Item = TypeVar("Item")
 _input_scores: dict[bytes, dict[str, float]] = {}
 
 
-@dataclass
-class Row:
-    place: int
-    batch: Batch  # only its names
-    seconds: float
-    output: Future[dict[str, float]]
-    input: Future[dict[str, float]] | None
-    digest: bytes
-
-
 class Scorer:
     """One pass over a split: `add` each batch, then `finish`."""
 
-    def __init__(self, model: Model, workers: int) -> None:
-        self.label = model_label(model)
-        self.enhancer, self.upsample = inference.from_model(model), inference.load(BASELINE)
-        self.pool = worker_pool(workers)
-        self.rows: list[Row] = []
-        self.examples: list[tuple[int, Example]] = []
-        self.busy = 0.0
+    def __init__(self, label: str, enhancer: Enhancer, workers: int) -> None:
+        self.label, self.enhancer, self.pool = label, enhancer, lasting_pool(workers)
+        self.pending: list[tuple[int, bytes, Future[Outputs]]] = []
 
     def add(self, place: int, batch: Batch) -> np.ndarray:
         """Returns the model's output as a user would get it. `place` orders the batches of all processes."""
         narrow, reference = (batch[key][0].float().cpu().numpy() for key in ("narrow", "wide"))
-        start = time.process_time()
-        estimate = self.enhancer(narrow)
-        self.busy += time.process_time() - start
-        upsampled = self.upsample(narrow)
-
+        rates = self.enhancer.rates
+        signals = {REFERENCE: reference, BASELINE: upsampler(rates)(narrow)}
+        outputs = Outputs(batch["channel"], batch["speaker"], batch["utterance"], batch["is_example"], signals)
+        estimate = outputs.enhance(self.label, self.enhancer, narrow)
+        if batch["narrow"].device.type != "cpu":  # the processor's time says nothing about the speed there
+            outputs.busy.clear()
         digest = hashlib.sha256(narrow.tobytes() + reference.tobytes()).digest()
-        baseline = None if digest in _input_scores else self.pool.submit(score, reference, upsampled)
-        names = {key: batch[key] for key in ("channel", "speaker", "utterance")}
-        output = self.pool.submit(score, reference, estimate)
-        self.rows.append(Row(place, names, len(narrow) / NARROW_RATE, output, baseline, digest))
-        if len(self.rows) > MOST_PENDING:  # waiting audio takes memory
-            self.rows[-MOST_PENDING].output.result()
-        if batch["is_example"]:
-            signals = {REFERENCE: reference, BASELINE: upsampled, self.label: estimate}
-            cut = {label: signal[:EXAMPLE_LENGTH] for label, signal in signals.items()}
-            self.examples.append((place, Example(batch["channel"], batch["utterance"], cut)))
+        if digest in _input_scores:
+            outputs.values[BASELINE] = _input_scores[digest]
+        self.pending.append((place, digest, self.pool.submit(outputs.scored, STANDARD, rates)))
+        if len(self.pending) > MOST_PENDING:  # waiting audio takes memory
+            self.pending[-MOST_PENDING][2].result()
         return estimate
 
-    def finish(self, data: str, on_cpu: bool) -> Evaluation:
+    def finish(self, data: str) -> Evaluation:
         """Every process gets the same result."""
-        scores = []
-        for row in self.rows:
-            if row.input:
-                _input_scores[row.digest] = row.input.result()
-            for label, values in ((BASELINE, _input_scores[row.digest]), (self.label, row.output.result())):
-                scores.append((row.place, Score(label, seconds=row.seconds, values=values, **row.batch)))
-        self.pool.shutdown()
-        speed = sum(row.seconds for row in self.rows) / self.busy if on_cpu and self.busy else None
-        facts = ModelSummary(self.label, self.enhancer.parameters, self.enhancer.macs_per_second, speed)
-        models = {BASELINE: ModelSummary(BASELINE, 0, 0), self.label: facts}
-        return Evaluation(data, models, gathered(scores), gathered(self.examples))
+        _input_scores.update((digest, job.result().values[BASELINE]) for _, digest, job in self.pending)
+        scored = gathered([(place, job.result()) for place, _, job in self.pending])
+        model = ModelSummary(self.label, self.enhancer.parameters, self.enhancer.macs_per_second)
+        models = {BASELINE: ModelSummary(BASELINE, 0, 0), self.label: model}
+        return assemble(data, models, scored, STANDARD, self.enhancer.rates)
 
 
 def gathered(placed: list[tuple[int, Item]]) -> list[Item]:

@@ -62,3 +62,18 @@ def test_the_interval_matches_theory_and_leaves_failures_out():
     result = interval([*values, math.nan])
     assert (result.mean, result.count, result.failed) == (pytest.approx(values.mean()), 400, 1)
     assert (result.high - result.low) / 2 == pytest.approx(1.96 * values.std() / 20, rel=0.1)
+
+
+@pytest.mark.parametrize("rates", [audio.Rates(8000, 48000), audio.Rates(16000, 48000), audio.Rates(16000, 44100)])
+def test_the_envelope_metrics_concern_the_restored_band(rates):
+    noise = np.tile(NOISE, 2)
+    spectrum, restored = np.fft.rfft(noise), np.fft.rfftfreq(len(noise), 1 / rates.output) > rates.input / 2
+    dull, thin = (np.fft.irfft(np.where(band, spectrum / 2, spectrum)) for band in (restored, ~restored))
+    assert score(noise, dull, ["high", "rms_lsd"], rates) == pytest.approx({"high": -6, "rms_lsd": 6}, abs=0.25)
+    assert score(noise, thin, ["high"], rates)["high"] == pytest.approx(0, abs=0.1)
+
+
+def test_pesq_and_stoi_do_not_depend_on_the_rate(speech):
+    pair, names = (speech, speech + np.resize(NOISE, len(speech)) / 10), ["pesq_nb", "pesq_wb", "stoi"]
+    at_48 = score(*(audio.resample(signal, 16000, 48000) for signal in pair), names, audio.Rates(16000, 48000))
+    assert at_48 == pytest.approx(score(*pair, names), abs=0.03)

@@ -14,9 +14,10 @@ import numpy as np
 from lit_bwe import audio, inference
 from lit_bwe.channels import Channel
 from lit_bwe.errors import UserError, unknown
+from lit_bwe.evaluation.folders import by_stem, read_reference, stem_below
 from lit_bwe.evaluation.results import BASELINE
-from lit_bwe.evaluation.scoring import by_stem, labelled, read_reference, stem_below
 from lit_bwe.evaluation.speakers import speaker_of
+from lit_bwe.evaluation.systems import labelled
 from lit_bwe.progress import progress
 
 logger = logging.getLogger(__name__)

@@ -1,5 +1,6 @@
 """The LightningModule that holds any model. Subclasses only say how it is fitted."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,12 @@ from lit_bwe.evaluation.results import Evaluation
 from lit_bwe.evaluation.statistics import mean
 from lit_bwe.models import checkpoint as checkpoints
 from lit_bwe.models.base import Model
+from lit_bwe.models.registry import model_label
+from lit_bwe.progress import cores
 from lit_bwe.training.data.batches import Batch
 from lit_bwe.training.scorer import Scorer, curves, gathered
+
+MOST_WORKERS = 8
 
 
 class BWEModule(LightningModule):
@@ -35,8 +40,14 @@ class BWEModule(LightningModule):
         """`loss`, and each of its terms as `loss_<term>`."""
         return {}
 
+    @cached_property
+    def enhancer(self) -> inference.Enhancer:
+        """The live model as users run it. It is kept, since making one counts the model's MACs."""
+        return inference.from_model(self.model)
+
     def on_validation_epoch_start(self) -> None:
-        self._scorer = Scorer(self.model, min(8, torch.get_num_threads()))  # this process's share of the cores
+        share = min(cores() // self.trainer.num_devices, torch.get_num_threads())  # a sweep shares out the threads
+        self._scorer = Scorer(model_label(self.model), self.enhancer, max(1, min(share, MOST_WORKERS)))
         self._losses: list[tuple[int, dict[str, float]]] = []
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
@@ -44,12 +55,13 @@ class BWEModule(LightningModule):
             return
         place = batch_idx * self.trainer.world_size + self.global_rank
         estimate = torch.tensor(self._scorer.add(place, batch), device=self.device)[None]
-        self._losses.append((place, {name: float(value) for name, value in self.losses(estimate, batch).items()}))
+        with torch.autocast(self.device.type, enabled=False):
+            self._losses.append((place, {name: float(value) for name, value in self.losses(estimate, batch).items()}))
 
     def on_validation_epoch_end(self) -> None:
         stage = "test" if self.trainer.testing else "val"
         data = str(getattr(self.trainer.datamodule, "root", ""))  # type: ignore[attr-defined]
-        self.evaluation = self._scorer.finish(data, self.device.type == "cpu")
+        self.evaluation = self._scorer.finish(data)
         del self._scorer
         losses = gathered(self._losses)
         values = curves(self.evaluation, stage)
@@ -66,17 +78,14 @@ class BWEModule(LightningModule):
     def on_test_epoch_end(self) -> None:
         self.on_validation_epoch_end()
 
-    def on_predict_epoch_start(self) -> None:
-        self._enhancer = inference.from_model(self.model)
-
     def predict_step(self, batch: Batch, batch_idx: int) -> np.ndarray:
-        return self._enhancer(batch["narrow"][0].float().cpu().numpy())
+        return self.enhancer(batch["narrow"][0].float().cpu().numpy())
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[checkpoints.KEY] = checkpoints.describe(self.model)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.check_shapes(checkpoints.model_weights(checkpoint), checkpoint[checkpoints.KEY])
+        checkpoints.check_same_model(self.model, checkpoint)
 
     def check_shapes(self, weights: dict[str, Tensor], description: dict[str, Any]) -> None:
         theirs, ours = (

@@ -1,4 +1,4 @@
-"""Second opinions that no loss here resembles: ViSQOL and a speech recogniser. They need the `judges` extra."""
+"""ViSQOL and word errors, on 16 kHz signals. No loss here resembles them, and they need the `judges` extra."""
 
 from functools import cache, lru_cache
 from typing import Any
