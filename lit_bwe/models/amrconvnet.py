@@ -6,7 +6,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lit_bwe.audio import WIDE_RATE
 from lit_bwe.dsp.convolution import convolve
 from lit_bwe.errors import UserError
 from lit_bwe.models.base import Model
@@ -87,15 +86,16 @@ class AMRConvNetModel(Model):
         skips.pop()
         for layer in self.decoder:
             signal = F.relu(F.dropout(layer(signal), self.dropout, self.training))
-            signal = signal.reshape(len(narrow), -1, signal.shape[2] // 2)
+            signal = signal.reshape(narrow.shape[0], -1, signal.shape[2] // 2)
             if skips:
                 signal = torch.cat([signal, skips.pop()], 2)
         return (upsampled + self.output(signal)[..., 0] / self.input_scale)[:, : 2 * length]
 
     def upsample(self, narrow: Tensor) -> Tensor:
         padded = F.pad(narrow, (INTERPOLATION_TAPS // 2 - 1, INTERPOLATION_TAPS // 2))
-        between = F.conv1d(padded[:, None], self.interpolator)[:, 0]
-        return torch.stack([narrow, between.to(narrow.dtype)], 2).flatten(1)
+        with torch.autocast(narrow.device.type, enabled=False):  # these samples go straight to the output
+            between = F.conv1d(padded[:, None], self.interpolator)[:, 0]
+        return torch.stack([narrow, between], 2).flatten(1)
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         return [layer.get_parameter("weight") for layer in (*self.encoder[1:], *self.decoder)]
@@ -104,7 +104,7 @@ class AMRConvNetModel(Model):
         """As direct convolutions, which is how other work counts them."""
         levels = enumerate(zip(self.encoder, reversed(self.decoder), strict=True), 1)
         layers = [(0, self.output), *((level, layer) for level, pair in levels for layer in pair)]
-        return sum(layer.get_parameter("weight").numel() * WIDE_RATE / 2**level for level, layer in layers)
+        return sum(layer.get_parameter("weight").numel() * self.output_rate / 2**level for level, layer in layers)
 
 
 def _check(filters: Sequence[int], kernels: Sequence[int], dropout: float, input_scale: float) -> None:

@@ -9,7 +9,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lit_bwe.audio import WIDE_RATE
 from lit_bwe.dsp.cqt import Coefficients, ConstantQ
 from lit_bwe.dsp.gmm import Mapping, Mixture
 from lit_bwe.errors import UserError
@@ -24,7 +23,7 @@ LEVEL_SECONDS = 1.5  # The speech level is measured this far to each side of a f
 FLOOR = 1e-5  # Of magnitudes, against that level.
 
 
-class Analysis(NamedTuple):
+class Bands(NamedTuple):
     coefficients: Coefficients
     level: Tensor  # (batch, 1, frames)
     high: Tensor  # The estimated magnitudes over the level, (batch, high bins, frames).
@@ -54,11 +53,11 @@ class CQTABEModel(Model):
             raise UserError("CQT-ABE takes 1 to 4096 components and 6 to 96 bins per octave")
         if not 0 <= smoothing <= 1:
             raise UserError(f"CQT-ABE's smoothing is in seconds, from 0 to 1, not {smoothing}")
-        self.transform = ConstantQ(WIDE_RATE, bins_per_octave)
+        self.transform = ConstantQ(self.output_rate, bins_per_octave)
         bins, hop = len(self.transform.frequencies), self.transform.hop
         self.low_bins = bisect(self.transform.frequencies, SPLIT_HZ)
-        self.level_frames = round(LEVEL_SECONDS * WIDE_RATE / hop)
-        self.smoothing_frames = int(smoothing * WIDE_RATE / hop / 2)  # to each side
+        self.level_frames = round(LEVEL_SECONDS * self.output_rate / hop)
+        self.smoothing_frames = int(smoothing * self.output_rate / hop / 2)  # to each side
         self.stride = hop // 2
         self.context = (self.transform.reach + (self.level_frames + self.smoothing_frames) * hop) // 2
 
@@ -82,10 +81,10 @@ class CQTABEModel(Model):
     @property
     def mapping(self) -> Mapping:
         """Factorising takes a second at full size, so it is redone only when the mixture changes or moves."""
-        mixture = self.mixture
         key = (self.means.device, self.means.dtype, self.means.cpu().numpy().tobytes(), self.covariances[:, 0].sum())
         if self._cached is None or self._cached[0] != key:
-            self._cached = key, Mapping(mixture, self.low_bins)
+            device = "cpu" if self.means.is_mps else self.means.device  # MPS lacks some of the factorisations
+            self._cached = key, Mapping(Mixture(*(part.to(device) for part in self.mixture)), self.low_bins)
         return self._cached[1]
 
     def forward(self, narrow: Tensor) -> Tensor:
@@ -97,19 +96,19 @@ class CQTABEModel(Model):
         """`forward` under any of the paper's conditions. The oracles need the (batch, 2 * n) `reference`."""
         return self.resynthesise(self.smooth(self.analyse(narrow)), reference, gain, phase)
 
-    def analyse(self, narrow: Tensor) -> Analysis:
+    def analyse(self, narrow: Tensor) -> Bands:
         coefficients, level, low = self._low_band(narrow)
         high = self.estimate(low.mT.flatten(0, 1)).unflatten(0, (len(narrow), -1)).mT
-        return Analysis(coefficients, level, high.exp())
+        return Bands(coefficients, level, high.exp())
 
-    def smooth(self, analysis: Analysis) -> Analysis:
+    def smooth(self, bands: Bands) -> Bands:
         """Each frame is estimated alone, so the estimate jumps whenever another component takes over."""
         side = self.smoothing_frames
-        mean = F.avg_pool1d(analysis.high.log(), 2 * side + 1, 1, side, count_include_pad=False)
-        return analysis._replace(high=mean.exp())
+        mean = F.avg_pool1d(bands.high.log(), 2 * side + 1, 1, side, count_include_pad=False)
+        return bands._replace(high=mean.exp())
 
-    def resynthesise(self, analysis: Analysis, reference: Tensor | None, gain: Gain, phase: Phase) -> Tensor:
-        coefficients, level, high = analysis
+    def resynthesise(self, bands: Bands, reference: Tensor | None, gain: Gain, phase: Phase) -> Tensor:
+        coefficients, level, high = bands
         frames = high.shape[-1]
         carrier = true = coefficients.bins[:, self.low_bins :, :frames]
         if "oracle" in (gain, phase):
@@ -141,7 +140,8 @@ class CQTABEModel(Model):
 
     def estimate(self, low: Tensor) -> Tensor:
         """(frames, high bins) of log magnitudes. They are bounded, since a tone lies far from all of speech."""
-        high = self.mapping(self.normalise(low)).clamp(-5, 5)
+        mapping = self.mapping
+        high = mapping(self.normalise(low).to(mapping.slopes.device)).to(low.device).clamp(-5, 5)
         return (high * self.spread[self.low_bins :] + self.centre[self.low_bins :]).clamp_max(0)
 
     def fit_gain(self, features: Tensor) -> None:
@@ -150,8 +150,8 @@ class CQTABEModel(Model):
         estimated, true = (_norm(each.exp()).log()[:, 0].cpu().numpy() for each in (self.estimate(low), high))
         ends = np.quantile(estimated, [0.001, 0.999])
         powers = np.vander(estimated.clip(*ends).astype(np.float64) - ends.mean(), GAIN_ORDER + 1)
-        self.gain_polynomial.copy_(torch.tensor(np.linalg.lstsq(powers, true - estimated)[0]))
-        self.gain_range.copy_(torch.tensor(ends))
+        self.gain_polynomial.copy_(torch.tensor(np.linalg.lstsq(powers, true - estimated)[0], dtype=torch.float32))
+        self.gain_range.copy_(torch.tensor(ends, dtype=torch.float32))
 
     def parameter_count(self) -> int:
         components, bins = self.means.shape
@@ -161,7 +161,7 @@ class CQTABEModel(Model):
         """Of the whole mapping, with every component. What the screen saves depends on the signal."""
         components, bins = self.means.shape
         each = self.low_bins * ((self.low_bins + 1) / 2 + bins - self.low_bins)
-        return components * each * WIDE_RATE / self.transform.hop
+        return components * each * self.output_rate / self.transform.hop
 
     def _gain(self, log_rms: Tensor) -> Tensor:
         """A polynomial runs wild outside its data, so there the gain stays as at the nearest end."""

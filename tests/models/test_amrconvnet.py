@@ -23,6 +23,13 @@ def test_an_untrained_network_upsamples(speech):
     assert (output - expected).square().sum() < 1e-3 * expected.square().sum()
 
 
+def test_mixed_precision_leaves_the_upsampled_input_exact(speech):
+    model, narrow = AMRConvNetModel([4], [9]), torch.tensor(speech[None, :2000])
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = model(narrow)
+    assert torch.equal(mixed, model(narrow))
+
+
 def test_fast_convolution_changes_nothing_and_macs_count_the_plain_one(monkeypatch):
     torch.manual_seed(0)
     model = AMRConvNetModel([48, 64], [33, 33]).eval()

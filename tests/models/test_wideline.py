@@ -6,7 +6,7 @@ from lit_bwe import audio, channels
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.metrics import score
 from lit_bwe.models.checkpoint import load_model
-from lit_bwe.models.wideline import WidelineModel, layers
+from lit_bwe.models.wideline import WidelineModel
 
 
 @pytest.fixture(scope="module")
@@ -90,13 +90,16 @@ def test_mixed_precision_on_a_cpu_gives_nearly_the_same_sound_and_gradients(call
         assert mixed.dtype == torch.float32 and 0 < (mixed - full).norm() < 0.03 * full.norm()
 
 
-def test_the_fast_gradients_are_torchs_own(call, monkeypatch):
-    torch.manual_seed(0)
-    model = WidelineModel(width=8, dilations=[1, 3], channels=4, bin_layers=2)
-    for parameter in model.parameters():
-        torch.nn.init.normal_(parameter, std=0.2)
-    batch = call[0, 4000:12000].view(2, -1)
-    fast = torch.autograd.grad(model(batch).square().sum(), list(model.parameters()))
-    monkeypatch.setattr(layers, "_learns_on_cpu", lambda signal: False)
-    plain = torch.autograd.grad(model(batch).square().sum(), list(model.parameters()))
-    assert all((ours - theirs).norm() < 1e-4 * theirs.norm() for ours, theirs in zip(fast, plain, strict=True))
+def test_training_computes_what_enhancing_does(call):
+    model = load_model("wideline-live")
+    with torch.no_grad():
+        enhanced = model(call)
+    torch.testing.assert_close(model(call), enhanced, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("precision", [torch.bfloat16, torch.float16])
+def test_the_layers_take_the_callers_precision_and_the_spectra_do_not(model, call, precision):
+    with torch.autocast("cpu", precision):
+        wide, state = model.step(call[:, :800], {})
+    assert state["bins0"].dtype == precision
+    assert wide.dtype == torch.float32 and torch.equal(state["real"], model.step(call[:, :800], {})[1]["real"])

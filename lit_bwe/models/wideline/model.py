@@ -7,7 +7,7 @@ excitations made from the input, its mirror image and its rectified frame, shape
 import copy
 import math
 from collections.abc import Sequence
-from typing import Self, cast
+from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -28,7 +28,6 @@ from lit_bwe.models.wideline.spectra import (
     Rectifier,
     Synthesis,
 )
-from lit_bwe.models.wideline.winograd import FastestBinConv
 
 FEATURES = 6
 CONTEXT_CHANNELS = 4
@@ -102,37 +101,34 @@ class WidelineModel(StreamingModel):
         model.add_module("analysis", MatrixAnalysis(self.analysis))
         model.add_module("rectifier", MatrixRectifier())
         model.add_module("synthesis", MatrixSynthesis(self.synthesis))
-        if self.arguments["channels"] >= 32:  # with fewer, moving the rows costs more than it saves
-            model.bin_layers = nn.ModuleList(FastestBinConv(cast(BinConv, layer)) for layer in model.bin_layers)
         return model
 
     def step(self, chunk: Tensor, state: State) -> tuple[Tensor, State]:
+        """Under the caller's autocast, only the layers of `_predict` lose precision; the spectra stay in float32."""
         hops = _regrouped(chunk, HOP)
         memory = Memory(state, hops)
-        mixed = chunk.is_cuda or torch.is_autocast_enabled("cpu")  # on request only: most CPUs are slow in bfloat16
-        with torch.autocast(chunk.device.type, enabled=False):
-            windows = memory.windows(memory.extend("samples", hops, OVERLAP - 1), self.hop_offsets)
-            spectrum = self.analysis(_regrouped(windows, OVERLAP * HOP))
-            spectra = Complex(
-                memory.extend("real", spectrum.real, self.spectra_kept),
-                memory.extend("imag", spectrum.imag, self.spectra_kept),
-            )
-            power = spectra.power()
-            energy = power.mean(-1, keepdim=True)
-            phase = spectra.scaled(torch.rsqrt(power + 1e-12))
-            weights, log_gains = self._predict(self._features(power, energy, phase), memory, mixed)
+        windows = memory.windows(memory.extend("samples", hops, OVERLAP - 1), self.hop_offsets)
+        spectrum = self.analysis(_regrouped(windows, OVERLAP * HOP))
+        spectra = Complex(
+            memory.extend("real", spectrum.real, self.spectra_kept),
+            memory.extend("imag", spectrum.imag, self.spectra_kept),
+        )
+        power = spectra.power()
+        energy = power.mean(-1, keepdim=True)
+        phase = spectra.scaled(torch.rsqrt(power + 1e-12))
+        weights, log_gains = self._predict(self._features(power, energy, phase), memory)
 
-            now = self._aged(self.lookahead)
-            rectified = self.rectifier(spectra[now])
-            low = spectra[now] + self._repair(spectra, rectified, weights, memory)
-            gains = torch.exp((log_gains - 4).clamp(max=5)) * torch.sqrt(energy[now] + 1e-20)
-            mirrored_gain, rectified_gain = gains.split(ALL_BINS, -1)
-            wide = (
-                Complex(*(F.pad(part, (0, ALL_BINS - LOW_BINS)) for part in (low.real, low.imag)))
-                + _mirrored(phase[now]).scaled(mirrored_gain)
-                + rectified.scaled(rectified_gain / torch.sqrt(rectified.power() + 1e-12))
-            )
-            return self._overlap_add(self.synthesis(wide), memory), memory.next_state
+        now = self._aged(self.lookahead)
+        rectified = self.rectifier(spectra[now])
+        low = spectra[now] + self._repair(spectra, rectified, weights, memory)
+        gains = torch.exp((log_gains - 4).clamp(max=5)) * torch.sqrt(energy[now] + 1e-20)
+        mirrored_gain, rectified_gain = gains.split(ALL_BINS, -1)
+        wide = (
+            Complex(*(F.pad(part, (0, ALL_BINS - LOW_BINS)) for part in (low.real, low.imag)))
+            + _mirrored(phase[now]).scaled(mirrored_gain)
+            + rectified.scaled(rectified_gain / torch.sqrt(rectified.power() + 1e-12))
+        )
+        return self._overlap_add(self.synthesis(wide), memory), memory.next_state
 
     def _aged(self, age: int) -> tuple[slice, slice]:
         """Picks, from the extended spectra, the frame that lies `age` before each new one."""
@@ -150,25 +146,25 @@ class WidelineModel(StreamingModel):
         absolute = (level + 4) * power.new_full((LOW_BINS,), 1 / 4)
         return torch.cat([relative, absolute, over_time.real, over_time.imag, over_bins.real, over_bins.imag], -1)
 
-    def _predict(self, features: Tensor, memory: Memory, mixed: bool) -> tuple[Complex, Tensor]:
+    def _predict(self, features: Tensor, memory: Memory) -> tuple[Complex, Tensor]:
         """Returns the low-band filter, (batch, time, taps + 1, bins), and the log gains of the two excitations."""
-        with torch.autocast(features.device.type, torch.bfloat16, mixed, cache_enabled=False):
-            frames = self.frame_input(features[:, :, None]).float()
-            for index, block in enumerate(self.frame_blocks):
-                frames = block(frames, memory, f"frames{index}")
-            frames = self.frame_norm(frames)
+        frames = self.frame_input(features[:, :, None]).float()
+        for index, block in enumerate(self.frame_blocks):
+            frames = block(frames, memory, f"frames{index}")
+        frames = self.frame_norm(frames)
 
-            planes = memory.extend("features", _regrouped(features, FEATURES, LOW_BINS), self.bin_input.history)
-            context = self.bin_context(_regrouped(self.frame_to_bins(frames), LOW_BINS, CONTEXT_CHANNELS))
-            bins = self.bin_input(planes.transpose(2, 3)) + context + self.bin_position.to(context.dtype)
-            # Here and for the bias, `expand` spares ONNX Runtime a slow broadcast over a few channels at a time.
-            bins = bins * (1 + self.frame_to_scale(frames)).expand(-1, -1, LOW_BINS, -1)
-            for index, layer in enumerate(self.bin_layers):
-                bins = bins + layer(memory.extend(f"bins{index}", F.gelu(bins), 1))
-            weights = F.linear(F.gelu(bins), self.filter_head.weight).transpose(2, 3)
+        planes = memory.extend("features", _regrouped(features, FEATURES, LOW_BINS), self.bin_input.history)
+        context = self.bin_context(_regrouped(self.frame_to_bins(frames), LOW_BINS, CONTEXT_CHANNELS))
+        bins = self.bin_input(planes.transpose(2, 3)) + context + self.bin_position.to(context.dtype)
+        # Here and for the bias, `expand` spares ONNX Runtime a slow broadcast over a few channels at a time.
+        bins = bins * (1 + self.frame_to_scale(frames)).expand(-1, -1, LOW_BINS, -1)
+        for index, layer in enumerate(self.bin_layers):
+            bins = bins + layer(memory.extend(f"bins{index}", F.gelu(bins), 1))
+        weights = F.linear(F.gelu(bins), self.filter_head.weight).transpose(2, 3)
         weights = weights.float() + self.filter_head.bias[:, None].expand(-1, LOW_BINS)
         real, imag = weights.split(len(self.tap_offsets) + 1, 2)
-        return Complex(real, imag), self.gain_head(frames.float()).squeeze(2)
+        with torch.autocast(features.device.type, enabled=False):  # an exponential follows
+            return Complex(real, imag), self.gain_head(frames.float()).squeeze(2)
 
     def _repair(self, spectra: Complex, rectified: Complex, weights: Complex, memory: Memory) -> Complex:
         """What the filter adds to the low band, from neighbouring frames and from the rectified one."""
