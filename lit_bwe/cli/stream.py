@@ -1,4 +1,7 @@
-"""Enhance headerless 8 kHz mono audio from standard input, writing 16 kHz 16-bit little-endian audio as it comes."""
+"""Enhance headerless mono audio from standard input, writing 16-bit little-endian audio as it comes.
+
+The rates are the model's: for the bundled ones, 8 kHz in and 16 kHz out.
+"""
 
 import logging
 import os
@@ -25,7 +28,7 @@ def main(arguments: list[str]) -> int:
 
     import numpy as np
 
-    from lit_bwe.audio import to_pcm16
+    from lit_bwe.audio import NARROW_RATE, NARROW_TO_WIDE, to_pcm16
     from lit_bwe.audio.samples import decoding_table
     from lit_bwe.inference import Stream, load
 
@@ -34,13 +37,18 @@ def main(arguments: list[str]) -> int:
         sys.stdout.buffer.flush()
 
     stream = Stream(load(options.model, threads=1))
+    rate = stream.rates.input
+    if options.encoding != "s16le" and rate != NARROW_RATE:
+        raise UserError(f"{options.encoding} is at 8 kHz, but this model works from {stream.rates}; send it s16le")
+    if stream.rates != NARROW_TO_WIDE:  # raw audio cannot state its rate
+        logger.info("reading %d Hz and writing %d Hz", *stream.rates)
     subtype, width = ENCODINGS[options.encoding]
     table = decoding_table(subtype, width)
     waiting, first = b"", True
     try:
         while packet := sys.stdin.buffer.read1(1 << 16):  # type: ignore[union-attr]
             if first and packet.startswith(HEADERS):
-                raise UserError("the input has a file header; use `enhance`, or `ffmpeg -f s16le -ar 8000 -ac 1`")
+                raise UserError(f"the input has a file header; use `enhance`, or `ffmpeg -f s16le -ar {rate} -ac 1`")
             waiting, first = waiting + packet, False
             count = len(waiting) // width
             send(stream.process(table[np.frombuffer(waiting, f"<u{width}", count)]))

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lit_bwe.audio import Rates
+
 
 class Block(NamedTuple):
     """`samples[start:stop]` is the block's own part; the rest is context."""
@@ -38,12 +40,13 @@ def split(chunks: Iterable[np.ndarray], size: int, before: int, after: int, stri
 
 
 def convert_blocks(
-    convert: Callable[[np.ndarray], np.ndarray], blocks: Iterable[Block], threads: int
+    convert: Callable[[np.ndarray], np.ndarray], blocks: Iterable[Block], rates: Rates, threads: int
 ) -> Iterator[np.ndarray]:
-    """Doubles the rate of each channel of each (frames, channels) block, in order, with a bounded queue."""
+    """Converts each channel of each (frames, channels) block, in order, with a bounded queue."""
 
     def own_part(block: Block, channel: int) -> np.ndarray:
-        return convert(np.ascontiguousarray(block.samples[:, channel]))[2 * block.start : 2 * block.stop]
+        wide = convert(np.ascontiguousarray(block.samples[:, channel]))
+        return wide[rates.to_output(block.start) : rates.to_output(block.stop)]
 
     if threads == 1:
         for block in blocks:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lit_bwe.audio import Rates
-from lit_bwe.audio.samples import NARROW_RATE, as_float, check_limits
+from lit_bwe.audio.samples import as_float, check_limits
 from lit_bwe.dsp.limiter import soft_knee
 from lit_bwe.inference.blocks import convert_blocks, split
 from lit_bwe.inference.network import Network, SteppingNetwork
@@ -36,23 +36,23 @@ class Enhancer:
         return self.network.spec.macs_per_second
 
     def __call__(self, narrow: ArrayLike) -> np.ndarray:
-        """(frames,) or (frames, channels) at 8 kHz to float32 at 16 kHz, exactly twice as long."""
+        """(frames,) or (frames, channels) at `rates.input` to float32 at `rates.output`, of the same duration."""
         narrow = as_float(narrow)
         if not len(narrow):
             return narrow.copy()
         table = narrow.reshape(len(narrow), -1)
-        check_limits(NARROW_RATE, table.shape[1])
-        return np.concatenate(list(self.blocks([table], len(narrow) / NARROW_RATE))).reshape(-1, *narrow.shape[1:])
+        check_limits(self.rates.input, table.shape[1])
+        return np.concatenate(list(self.blocks([table], len(narrow) / self.rates.input))).reshape(-1, *narrow.shape[1:])
 
     def blocks(self, chunks: Iterable[np.ndarray], seconds: float = 0) -> Iterator[np.ndarray]:
         """Enhances one signal that arrives as (frames, channels) chunks. Its rough length helps to share the work."""
-        spec, threads = self.network.spec, min(self.threads, MOST_THREADS)
+        spec, rate, threads = self.network.spec, self.rates.input, min(self.threads, MOST_THREADS)
         if isinstance(self.network, SteppingNetwork):
-            longest, after = STEPPED_SECONDS * NARROW_RATE // math.ceil(threads / 2), self.network.delay + spec.stride
+            longest, after = STEPPED_SECONDS * rate // math.ceil(threads / 2), self.network.delay + spec.stride
         else:
-            longest, after = WHOLE_SECONDS * NARROW_RATE, spec.context
-        length = seconds * NARROW_RATE or longest * threads
+            longest, after = WHOLE_SECONDS * rate, spec.context
+        length = seconds * rate or longest * threads
         rounds = math.ceil(length / (longest * threads))
         size = max(math.ceil(length / (rounds * threads)), 4 * spec.context, longest // 12)
         blocks = split(chunks, size, spec.context, after, spec.stride)
-        return map(soft_knee, convert_blocks(self.network, blocks, threads))
+        return map(soft_knee, convert_blocks(self.network, blocks, self.rates, threads))

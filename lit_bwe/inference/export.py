@@ -12,7 +12,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from lit_bwe.audio import NARROW_RATE, from_pcm16, read_mono, to_pcm16
+from lit_bwe.audio import from_pcm16, read_mono, to_pcm16
 from lit_bwe.errors import UserError
 from lit_bwe.files import ASSETS, atomic
 from lit_bwe.inference.onnx_network import FORMAT, KEY, onnx_network
@@ -35,7 +35,7 @@ def export(model: Model, path: Path) -> float:
             graph = _trace_step(model.for_export())
             notes["delay"] = model.delay
         else:
-            graph = _trace(model, {"narrow": torch.zeros(1, NARROW_RATE)}, ["wide"])
+            graph = _trace(model, {"narrow": torch.zeros(1, model.input_rate)}, ["wide"])
         _halve_exact_weights(graph.graph)
         onnx.helper.set_model_props(graph, {KEY: json.dumps(notes)})
         with atomic(path) as partial:
@@ -49,7 +49,7 @@ def export(model: Model, path: Path) -> float:
 def agreement(model: Model, path: Path) -> float:
     """The worst SNR in dB over lengths that differ from the traced one, since a trace can freeze a length."""
     network = onnx_network(path)
-    speech = from_pcm16(to_pcm16(read_mono(SPEECH, NARROW_RATE)))
+    speech = from_pcm16(to_pcm16(read_mono(SPEECH, model.input_rate)))
     ratios = []
     for narrow in (speech[4000:16345], speech[8000:8700]):
         with torch.no_grad():
@@ -73,7 +73,7 @@ class FlatStep(nn.Module):
 
 
 def _trace_step(model: StreamingModel) -> onnx.ModelProto:
-    chunk = torch.zeros(1, 7 * model.stride)
+    chunk = torch.zeros(1, 7 * model.block_stride)
     _, state = model.step(chunk, {})
     inputs = {"narrow": chunk} | {f"state.{name}": torch.zeros(piece.shape) for name, piece in state.items()}
     return _trace(FlatStep(model, list(state)).eval(), inputs, ["wide", *(f"next.{name}" for name in state)])
@@ -89,7 +89,7 @@ def _trace(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> 
             input_names=list(inputs),
             output_names=outputs,
             dynamic_axes={name: {0: "batch"} for name in [*inputs, *outputs]}
-            | {"narrow": {0: "batch", 1: "samples"}, "wide": {0: "batch", 1: "twice_samples"}},
+            | {"narrow": {0: "batch", 1: "samples"}, "wide": {0: "batch", 1: "wide_samples"}},
             opset_version=OPSET,
             dynamo=False,  # the newer exporter can fix the time axis without saying so
         )

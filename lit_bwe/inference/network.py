@@ -3,13 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import soxr
 
-from lit_bwe.audio import NARROW_TO_WIDE, Rates
+from lit_bwe.audio import NARROW_TO_WIDE, Rates, fit_length, resample
 from lit_bwe.inference.blocks import round_up
+from lit_bwe.models.rates import checked_rates
 
 State = dict[str, Any]  # arrays or tensors, with the batch as their first axis
 
@@ -21,13 +22,13 @@ class ModelSpec:
     parameters: int
     macs_per_second: float
     context: int
-    stride: int
+    stride: int  # a multiple of `rates.period`
     input_rate: int = NARROW_TO_WIDE.input
     output_rate: int = NARROW_TO_WIDE.output
 
-    @property
+    @cached_property
     def rates(self) -> Rates:
-        return Rates(self.input_rate, self.output_rate)
+        return checked_rates(self.input_rate, self.output_rate)
 
 
 class Network(ABC):
@@ -35,14 +36,14 @@ class Network(ABC):
 
     @abstractmethod
     def __call__(self, narrow: np.ndarray) -> np.ndarray:
-        """One whole block at 8 kHz to twice as many samples, before the soft knee."""
+        """One whole block to the same stretch at the output's rate, before the soft knee."""
 
 
 class SteppingNetwork(Network):
     """A network with a pure `step`, which any number of threads may call. Signals are (batch, samples)."""
 
     delay: int
-    hops_per_step = 127  # small enough for the processor's cache, large enough to hide each operator's overhead
+    step_seconds = 1.27  # small enough for the processor's cache, large enough to hide each operator's overhead
 
     @property
     def for_packets(self) -> "SteppingNetwork":
@@ -59,13 +60,15 @@ class SteppingNetwork(Network):
     def advance(self, narrow: np.ndarray, state: State) -> tuple[np.ndarray, State]:
         """`step` for any whole number of strides, in even pieces of bounded size."""
         batch, length = narrow.shape
-        most = self.hops_per_step * self.spec.stride
+        rates = self.spec.rates
+        most = round_up(round(self.step_seconds * rates.input), self.spec.stride)
         if length <= most:
             return self.step(narrow, state)
         size = round_up(math.ceil(length / math.ceil(length / most)), self.spec.stride)
-        wide = np.empty((batch, 2 * length), np.float32)
+        wide = np.empty((batch, rates.to_output(length)), np.float32)
         for start in range(0, length, size):
-            wide[:, 2 * start : 2 * (start + size)], state = self.step(narrow[:, start : start + size], state)
+            span = slice(rates.to_output(start), rates.to_output(start + size))
+            wide[:, span], state = self.step(narrow[:, start : start + size], state)
         return wide, state
 
     def finish(self, narrow: np.ndarray, state: State) -> np.ndarray:
@@ -73,10 +76,10 @@ class SteppingNetwork(Network):
         batch, length = narrow.shape
         padded = np.zeros((batch, round_up(max(1, length + self.delay), self.spec.stride)), np.float32)
         padded[:, :length] = narrow
-        return self.advance(padded, state)[0][:, : 2 * (length + self.delay)]
+        return self.advance(padded, state)[0][:, : self.spec.rates.to_output(length + self.delay)]
 
     def __call__(self, narrow: np.ndarray) -> np.ndarray:
-        return self.finish(narrow[None], self.fresh_state(1))[0, 2 * self.delay :]
+        return self.finish(narrow[None], self.fresh_state(1))[0, self.spec.rates.to_output(self.delay) :]
 
 
 class Upsample(Network):
@@ -86,4 +89,4 @@ class Upsample(Network):
         self.spec = ModelSpec(0, 0, 1024, rates.period, *rates)
 
     def __call__(self, narrow: np.ndarray) -> np.ndarray:
-        return soxr.resample(narrow, *self.spec.rates, "HQ")
+        return fit_length(resample(narrow, *self.spec.rates), self.spec.rates.to_output(len(narrow)))

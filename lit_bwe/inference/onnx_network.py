@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from lit_bwe.audio.samples import LONGEST_CONTEXT
 from lit_bwe.errors import UserError
 from lit_bwe.inference.network import ModelSpec, Network, State, SteppingNetwork
+from lit_bwe.models.rates import CONTEXT_SECONDS
 
-FORMAT = 1
+FORMAT = 2
 KEY = "lit_bwe"  # the metadata entry: JSON with the format, the facts and, for a step, its delay
 MOST_BYTES = 2**31  # the format holds no more
 
@@ -34,20 +34,28 @@ def onnx_network(path: Path) -> Network:
     try:
         session = _open_session(graph)
         notes = json.loads(session.get_modelmeta().custom_metadata_map[KEY])
-        if notes["format"] > FORMAT:
-            raise UserError(f"{path} was written by a newer lit-bwe; upgrade to open it")
-        spec = ModelSpec(**notes["facts"])
-        lengths = (spec.context, spec.stride - 1, notes.get("delay", 0))
-        if not all(isinstance(length, int) and 0 <= length <= LONGEST_CONTEXT for length in lengths):
-            raise ValueError(lengths)
-        network = OnnxSteps(graph, session, spec, notes["delay"]) if "delay" in notes else OnnxBlocks(session, spec)
-        if network(np.zeros(3, np.float32)).shape != (6,):  # so that a wrong graph fails here, and only once
-            raise ValueError("the output is not twice as long as the input")
-        return network
-    except UserError:
-        raise
+        if notes["format"] <= FORMAT:
+            return _checked(graph, session, ModelSpec(**notes["facts"]), notes.get("delay"))
     except Exception as error:  # ONNX Runtime's errors share no narrower class
         raise UserError(f"{path} is damaged or was not written by `lit-bwe export`") from error
+    raise UserError(f"{path} was written by a newer lit-bwe; upgrade to open it")
+
+
+def _checked(graph: bytes, session: onnxruntime.InferenceSession, spec: ModelSpec, delay: int | None) -> Network:
+    """A file whose notes do not describe its graph fails here, and only once."""
+    rates, lengths = spec.rates, (spec.context, spec.stride - 1, delay or 0)
+    if not all(isinstance(length, int) and 0 <= length <= CONTEXT_SECONDS * rates.input for length in lengths):
+        raise ValueError(lengths)
+    if spec.stride % rates.period or (delay or 0) % rates.period:
+        raise ValueError("the stride and the delay must last whole output samples")
+    network = OnnxBlocks(session, spec) if delay is None else OnnxSteps(graph, session, spec, delay)
+    if isinstance(network, SteppingNetwork):
+        wide = network.step(np.zeros((1, spec.stride), np.float32), network.fresh_state(1))[0][0]
+    else:
+        wide = network(np.zeros(spec.stride, np.float32))
+    if wide.shape != (rates.to_output(spec.stride),):
+        raise ValueError("the output's length does not follow from the rates")
+    return network
 
 
 class OnnxBlocks(Network):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lit_bwe.audio.samples import NARROW_RATE, as_float
+from lit_bwe.audio.samples import as_float
 from lit_bwe.dsp.limiter import soft_knee
 from lit_bwe.errors import UserError
 from lit_bwe.inference.enhancer import Enhancer
@@ -14,7 +14,7 @@ from lit_bwe.inference.network import State, SteppingNetwork
 
 
 class Stream:
-    """Live audio through a model. Its outputs, joined, are what a file would give: aligned, and twice as long.
+    """Live audio through a model. Its outputs, joined, are what a file would give: aligned, and of the same duration.
 
     A stream holds only its own state, so many of them, on any threads, can share one loaded model. With `channels`,
     it carries that many independent calls in step as (frames, channels), which costs much less per call.
@@ -29,6 +29,7 @@ class Stream:
             raise UserError("this model needs the whole signal and cannot stream; use wideline or wideline-live")
         if channels is not None and channels < 1:
             raise UserError(f"a stream needs at least one channel, not {channels}")
+        self.rates = network.spec.rates
         self._network = network.for_packets
         self._frame_shape = () if channels is None else (channels,)
         self._batch = channels or 1
@@ -37,10 +38,10 @@ class Stream:
     @property
     def latency(self) -> float:
         """The most seconds of further input that a sample waits for, computing time apart."""
-        return (self._network.delay + self._network.spec.stride) / NARROW_RATE
+        return (self._network.delay + self._network.spec.stride) / self.rates.input
 
     def process(self, samples: ArrayLike) -> np.ndarray:
-        """Takes any number of 8 kHz samples, and returns the 16 kHz float32 samples that are now ready."""
+        """Takes any number of samples at `rates.input`, and returns what is ready, as float32 at `rates.output`."""
         packet = as_float(samples)
         if not packet.ndim or packet.shape[1:] != self._frame_shape:
             expected = f"(frames, {self._batch})" if self._frame_shape else "(frames,); for more, pass `channels`"
@@ -67,7 +68,7 @@ class Stream:
     def _restart(self) -> None:
         self._state = self._network.fresh_state(self._batch)
         self._waiting = np.zeros((self._batch, 0), np.float32)
-        self._lead_in = 2 * self._network.delay  # output from before the first sample
+        self._lead_in = self.rates.to_output(self._network.delay)  # output from before the first sample
 
     def _deliver(self, wide: np.ndarray) -> np.ndarray:
         dropped = min(self._lead_in, wide.shape[1])

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from lit_bwe.inference.network import ModelSpec, Network, SteppingNetwork
-from lit_bwe.models.base import Model
+from lit_bwe.models.base import Model, check_output, device_of
 from lit_bwe.models.streaming import State, StreamingModel
 
 
@@ -17,13 +17,14 @@ def torch_network(model: Model) -> Network:
 
 def spec_of(model: Model) -> ModelSpec:
     with evaluating(model):
-        return ModelSpec(model.parameter_count(), model.macs_per_second(), model.context, model.stride, *model.rates)
+        cost = model.parameter_count(), model.macs_per_second()
+    return ModelSpec(*cost, model.context, model.block_stride, *model.rates)
 
 
 @contextmanager
 def evaluating(model: Model) -> Iterator[torch.device]:
     """Turns off dropout and gradients for a while, as the model may be in the middle of training."""
-    device = next(iter([*model.parameters(), *model.buffers()]), torch.empty(0)).device
+    device = device_of(model)
     was_training = model.training
     try:
         if was_training:
@@ -45,7 +46,7 @@ class TorchBlocks(Network):
 
 
 class TorchSteps(SteppingNetwork):
-    hops_per_step = 400
+    step_seconds = 4
 
     def __init__(self, model: StreamingModel) -> None:
         self.model, self.spec, self.delay = model, spec_of(model), model.delay
@@ -55,5 +56,7 @@ class TorchSteps(SteppingNetwork):
 
     def step(self, chunk: np.ndarray, state: State) -> tuple[np.ndarray, State]:
         with evaluating(self.model) as device:
-            wide, state = self.model.step(torch.tensor(chunk, device=device), state)
+            narrow = torch.tensor(chunk, device=device)
+            wide, state = self.model.step(narrow, state)
+            check_output(self.model, narrow, wide)
             return wide.float().cpu().numpy(), state

@@ -1,1 +1,1 @@
-"""Plain torch modules from 8 kHz to 16 kHz."""
+"""Plain torch modules from one sample rate to another, and their checkpoints."""

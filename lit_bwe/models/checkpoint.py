@@ -11,11 +11,11 @@ from typing import Any
 import torch
 
 from lit_bwe.audio import NARROW_TO_WIDE, Rates
-from lit_bwe.audio.samples import LONGEST_CONTEXT
 from lit_bwe.errors import UserError, unknown
 from lit_bwe.files import ASSETS, atomic
 from lit_bwe.models.base import Model
 from lit_bwe.models.limits import bounded_size
+from lit_bwe.models.rates import CONTEXT_SECONDS
 from lit_bwe.models.registry import class_path, imported, is_named, model_class, model_name
 
 FORMAT = 2
@@ -94,7 +94,7 @@ def _build(kind: type[Model], checkpoint: dict[str, Any]) -> Model:
     if model.rates != _rates(checkpoint[KEY]):
         raise UserError(f"it was trained from {_rates(checkpoint[KEY])}, but its class now works from {model.rates}")
     model.load_state_dict(model_weights(checkpoint))
-    if max(model.context, model.stride) > LONGEST_CONTEXT:
+    if max(model.context, model.stride, getattr(model, "delay", 0)) > CONTEXT_SECONDS * model.input_rate:
         raise UserError("it is beyond our limit of two minutes of context")
     return model.eval()
 

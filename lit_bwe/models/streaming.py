@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lit_bwe.models.base import Model
+from lit_bwe.errors import UserError
+from lit_bwe.models.base import Model, check_output
 
 State = dict[str, Tensor]
 
@@ -15,7 +16,7 @@ class StreamingModel(Model):
     delay: int  # input samples by which the output of `step` lags
 
     def step(self, chunk: Tensor, state: State) -> tuple[Tensor, State]:
-        """(batch, n) to (batch, 2 * n), where n is a multiple of `stride`. A missing piece of state counts as zeros."""
+        """(batch, n) to as long a stretch, where n is a multiple of `block_stride`. Missing state counts as zeros."""
         raise NotImplementedError
 
     def for_export(self) -> Self:
@@ -23,9 +24,13 @@ class StreamingModel(Model):
         return self
 
     def forward(self, narrow: Tensor) -> Tensor:
-        length = narrow.shape[-1] + self.delay
-        wide, _ = self.step(F.pad(narrow, (0, self.delay + -length % self.stride)), {})
-        return wide[:, 2 * self.delay : 2 * length]
+        rates, length = self.rates, narrow.shape[-1] + self.delay
+        if self.delay % rates.period:
+            raise UserError(f"from {rates}, a model's delay must be a multiple of {rates.period}, not {self.delay}")
+        chunk = F.pad(narrow, (0, self.delay + -length % self.block_stride))
+        wide, _ = self.step(chunk, {})
+        check_output(self, chunk, wide)
+        return wide[:, rates.to_output(self.delay) : rates.to_output(length)]
 
 
 class Memory:

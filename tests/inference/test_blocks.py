@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lit_bwe import inference
+from lit_bwe.audio import NARROW_TO_WIDE
 from lit_bwe.inference import enhancer
 from lit_bwe.inference.blocks import convert_blocks, split
 
@@ -23,7 +24,7 @@ def test_blocks_give_the_whole_result(lengths, size, context, stride, threads):
 
     signal = np.random.default_rng(0).integers(9, size=(sum(lengths), 2)).astype(float)
     blocks = split(np.split(signal, np.cumsum(lengths)), size, context, context, stride)
-    result = np.concatenate(list(convert_blocks(convert, blocks, threads)))
+    result = np.concatenate(list(convert_blocks(convert, blocks, NARROW_TO_WIDE, threads)))
     assert np.array_equal(result, np.stack([convert(side) for side in signal.T], 1))
 
 
@@ -35,7 +36,7 @@ def test_an_endless_signal_is_read_only_a_few_blocks_ahead():
             taken.append(1)
             yield np.zeros((100, 1))
 
-    results = convert_blocks(lambda samples: samples.repeat(2), split(endless(), 100, 10, 10, 1), threads=2)
+    results = convert_blocks(lambda samples: samples.repeat(2), split(endless(), 100, 10, 10, 1), NARROW_TO_WIDE, 2)
     for _ in range(50):
         next(results)
     assert len(taken) <= 54

@@ -104,7 +104,7 @@ def test_a_graph_cannot_read_another_file(tmp_path, monkeypatch):
         lit_bwe.load("split.onnx")
 
 
-@pytest.mark.parametrize(("notes", "cause"), [({"format": 2}, "newer"), ({"stride": 0}, "damaged")])
+@pytest.mark.parametrize(("notes", "cause"), [({"format": 3}, "newer"), ({"stride": 0}, "damaged")])
 def test_unusable_notes_are_refused(notes, cause, tmp_path):
     onnx.save(doubler(**notes), tmp_path / "model.onnx")
     with pytest.raises(UserError, match=cause):

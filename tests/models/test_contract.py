@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from lit_bwe.audio import resample
 from lit_bwe.inference import Stream, from_model, load
 from lit_bwe.inference.export import export
 from lit_bwe.models.checkpoint import load_model, save_model
@@ -25,14 +26,14 @@ def model(request):
 
 
 @pytest.fixture
-def call(speech):
-    return torch.tensor(speech[8000:24000:2])[None]
+def call(speech, model):
+    return torch.tensor(resample(speech[8000:24000], 16000, model.input_rate))[None]
 
 
 @pytest.mark.parametrize("length", [1, 2, 79, 1001])
-def test_the_output_is_finite_and_twice_as_long(model, length):
+def test_the_output_is_finite_and_lasts_as_long_as_the_input(model, length):
     wide = model(torch.stack([torch.zeros(length), torch.ones(length)]))
-    assert wide.shape == (2, 2 * length) and wide.isfinite().all()
+    assert wide.shape == (2, model.rates.to_output(length)) and wide.isfinite().all()
 
 
 def test_the_rows_of_a_batch_do_not_mix(model, call):
@@ -40,16 +41,17 @@ def test_the_rows_of_a_batch_do_not_mix(model, call):
 
 
 def test_the_output_is_aligned(model, call):
-    low = model(call)[0, ::2].detach().numpy()
+    low = resample(model(call)[0].detach().numpy(), model.output_rate, model.input_rate)
     assert np.correlate(np.diff(low), np.diff(call[0].numpy())[40:-40]).argmax() == 40
 
 
 def test_blocks_with_the_stated_context_give_the_whole_signals_result(model, speech):
-    margin = -(-model.context // model.stride) * model.stride
-    narrow = torch.tensor(np.resize(speech[::2], 4 * margin + 4000))[None]
+    margin = -(-model.context // model.block_stride) * model.block_stride
+    narrow = torch.tensor(np.resize(resample(speech, 16000, model.input_rate), 4 * margin + 4000))[None]
     with torch.no_grad():
         whole, block = model(narrow), model(narrow[:, margin:-margin])
-    expected, actual = whole[:, 4 * margin : -4 * margin], block[:, 2 * margin : -2 * margin]
+    edge = model.rates.to_output(margin)
+    expected, actual = whole[:, 2 * edge : -2 * edge], block[:, edge:-edge]
     assert (actual - expected).square().sum() < 1e-4 * expected.square().sum()
 
 
