@@ -6,7 +6,7 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 import lit_bwe
-from lit_bwe import audio, channels
+from lit_bwe import audio
 
 DEMO = Path(lit_bwe.__file__).parent / "assets" / "demo"
 
@@ -55,8 +55,6 @@ def plugin(tmp_path, monkeypatch):
     """The example package, built as a wheel and put where Python finds its entry points."""
     wheel = next(WheelBuilder(str(Path(__file__).parents[1] / "examples/plugin")).build(directory=str(tmp_path)))
     monkeypatch.syspath_prepend(wheel)
-    channels.registered.cache_clear()
     yield
-    channels.registered.cache_clear()
     for name in [name for name in sys.modules if name.startswith("lit_bwe_example")]:
         del sys.modules[name]

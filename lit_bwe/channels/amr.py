@@ -1,17 +1,18 @@
 """AMR-NB through the OpenCORE codec in FFmpeg."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import av
 import numpy as np
 
 from lit_bwe.audio import fit_length
-from lit_bwe.audio.reader import amr_decoder
 from lit_bwe.channels.base import Channel, random_for
-from lit_bwe.channels.ffmpeg import as_frame, encoder, joined
+from lit_bwe.channels.ffmpeg import as_frame, decode, encoder
+from lit_bwe.channels.loss import PacketLoss
 from lit_bwe.errors import UserError
 
+CODEC = "libopencore_amrnb"  # FFmpeg's own decoder cannot read the silence frames of DTX
 BITRATES = (4750, 5150, 5900, 6700, 7400, 7950, 10200, 12200)
 FRAME = 160
 DELAY = 40  # the encoder's look-ahead
@@ -25,15 +26,11 @@ class AMR(Channel):
 
     bitrate: int | None = None
     dtx: bool = False
-    loss: float = 0.0  # the share of frames that never arrive
-
-    @property
-    def intact(self) -> Channel:
-        return replace(self, loss=0.0)
+    loss: PacketLoss = PacketLoss()
 
     def code(self, pcm: np.ndarray) -> np.ndarray:
         frames = self.encode(fit_length(pcm, len(pcm) + DELAY))
-        return joined(amr_decoder().decode(av.Packet(frames)))[DELAY : DELAY + len(pcm)]
+        return decode(CODEC, self.rate, 0, [av.Packet(frames)])[DELAY : DELAY + len(pcm)]
 
     def bitstream(self, pcm: np.ndarray) -> bytes:
         """The content of an `.amr` file. It starts one look-ahead into `pcm`, so it decodes in line with it."""
@@ -41,15 +38,15 @@ class AMR(Channel):
 
     def encode(self, pcm: np.ndarray) -> bytes:
         try:
-            codec = encoder("libopencore_amrnb", self.bitrate or BITRATES[0], dtx=str(int(self.dtx)))
+            codec = encoder(CODEC, self.rate, self.bitrate or BITRATES[0], dtx=str(int(self.dtx)))
         except av.codec.codec.UnknownCodecError as error:
             raise UserError('this PyAV has no AMR encoder; run: pip install "av<=18.1.0"') from error
         pcm = fit_length(pcm, -(-len(pcm) // FRAME) * FRAME)
         packets = []
         for bitrate, stretch in self.stretches(pcm):
             codec.bit_rate = bitrate
-            packets += codec.encode(as_frame(stretch))
-        lost = random_for(pcm).random(len(packets)) < self.loss
+            packets += codec.encode(as_frame(stretch, self.rate))
+        lost = self.loss.draw(len(packets), random_for(pcm))
         return b"".join(NO_DATA if gone else bytes(packet) for packet, gone in zip(packets, lost, strict=True))
 
     def stretches(self, pcm: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

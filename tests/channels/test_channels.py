@@ -12,7 +12,8 @@ from lit_bwe.dsp.level import active_level
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.metrics import score
 
-LABELS = [*channels.registered(), "amr-4.75+loss3+hiss+hum+8bit+resample", "telephone+hiss"]
+CHAINS = "amr-4.75+loss3+hiss+hum+8bit+resample telephone+hiss babble,handset,clip,gsm+burst9 level50,gsm+gaps9,g722"
+LABELS = [*channels.registered(), *CHAINS.split()]
 FRAME_BYTES = {0: 13, 1: 14, 2: 16, 3: 18, 4: 20, 5: 21, 6: 27, 7: 32, 8: 6, 15: 1}  # RFC 4867, with the header
 
 
@@ -27,18 +28,19 @@ def frame_types(label, wide):
 
 @pytest.mark.parametrize("label", LABELS)
 def test_output_is_aligned_and_repeatable(label, speech):
-    narrow, clean = channels.parse(label)(speech), channels.parse("clean")(speech)
+    narrow, clean = channels.parse(label).pair(speech)[0], channels.parse("clean")(speech)
     assert correlate(np.diff(narrow), np.diff(clean)).argmax() == len(clean) - 2
-    assert np.array_equal(narrow, channels.parse(label)(speech))
+    assert np.array_equal(narrow, channels.parse(label).pair(speech)[0])
     assert np.array_equal(narrow, clean) == (label == "clean")
 
 
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)
 @given(st.sampled_from(LABELS), st.integers(0, 2000), st.sampled_from([0, 1e-6, 0.1, 30]))
-def test_any_length_and_level_gives_half_as_many_samples_within_full_scale(label, length, level):
-    narrow = channels.parse(label)((level * np.random.default_rng(length).standard_normal(length)).astype(np.float32))
-    assert narrow.shape == ((length + 1) // 2,) and narrow.dtype == np.float32
-    assert (np.abs(narrow) <= 1).all()
+def test_any_length_and_level_keeps_its_duration_within_full_scale(label, length, level):
+    channel = channels.parse(label)
+    received = channel((level * np.random.default_rng(length).standard_normal(length)).astype(np.float32))
+    assert received.shape == (-(-length * channel.rate // 16000),) and received.dtype == np.float32
+    assert (np.abs(received) <= 1).all()
 
 
 def test_amr_means_eight_rates_and_each_codes_in_its_own_mode(speech):
@@ -107,6 +109,74 @@ def test_lost_frames_are_concealed_and_keep_the_timing(speech):
 
 def test_stages_apply_to_a_group_and_are_checked():
     assert [channel.label for channel in channels.expand(["amr+hum"])][-1] == "amr-12.2+hum"
-    for label, message in (("gsm+loss3", "only AMR"), ("gsm+his45", "did you mean 'hiss45'")):
+    for label, message in (("gsm,telephone", "must come first"), ("gsm+his45", "did you mean 'hiss45'")):
         with pytest.raises(UserError, match=message):
             channels.parse(label)
+
+
+def test_a_tandem_is_one_codec_after_the_other(speech):
+    first, second = map(channels.parse, ("amr-7.4", "gsm"))
+    assert np.array_equal(channels.parse("amr-7.4,gsm")(speech), second.transmit(first(speech)))
+    assert [each.label for each in channels.expand(["handset,amr,gsm"])][4] == "handset,amr-7.4,gsm"
+
+
+def high_share(samples, rate):
+    power = abs(np.fft.rfft(samples)) ** 2
+    return power[np.fft.rfftfreq(len(samples), 1 / rate) > 4500].sum() / power.sum()
+
+
+def test_a_wideband_codec_keeps_the_high_band_unless_a_narrowband_one_came_before(speech):
+    alone, after = (channels.parse(label)(speech) for label in ("g722", "amr-12.2,g722"))
+    assert len(alone) == len(after) == len(speech)
+    assert high_share(alone, 16000) == pytest.approx(high_share(speech, 16000), rel=0.3)
+    assert high_share(after, 16000) < high_share(speech, 16000) / 20
+
+
+@pytest.mark.parametrize(("label", "wideband"), [("clean", True), ("hiss70", True), ("g722", True), ("gsm", False)])
+def test_a_model_of_other_rates_gets_its_own_rate_from_any_channel(speech, label, wideband):
+    full = audio.resample(speech, 16000, 48000)
+    received, reference = channels.parse(label).pair(full, audio.Rates(16000, 48000))
+    assert len(received) == len(speech) and np.array_equal(reference, full)
+    assert (high_share(received, 16000) > high_share(speech, 16000) / 2) == wideband
+
+
+@pytest.mark.parametrize("family", ["g726-16 g726-24 g726-32 g726-40", "mp3-8 mp3-16 mp3-32", "opus-6 opus-8 opus-16"])
+def test_a_codec_uses_its_stated_bitrate(speech, family):
+    outputs = (audio.resample(channels.parse(label)(speech), 8000, 16000) for label in family.split())
+    assert (np.diff([score(speech, output, ["pesq_nb"])["pesq_nb"] for output in outputs]) > 0.1).all()
+
+
+def test_gaps_are_whole_silent_packets_in_bursts():
+    noise = np.random.default_rng(0).uniform(0.1, 0.2, 16000 * 400).astype(np.float32)
+    packets = channels.parse("gaps5")(noise).reshape(-1, 160)
+    lost = ~packets.any(1)
+    assert packets[~lost].all() and lost.mean() == pytest.approx(0.05, abs=0.01)
+    assert lost.sum() / (np.diff(lost.astype(int)) == 1).sum() == pytest.approx(2.5, abs=0.3)
+
+
+def test_concealment_carries_a_steady_vowel_across_a_lost_packet():
+    vowel = 0.3 * np.sin(2 * np.pi * 125 * np.arange(160000) / 16000).astype(np.float32)
+    error = channels.parse("loss5")(vowel) - channels.parse("clean")(vowel)
+    assert 0 < np.mean(error**2) < 0.05 * np.mean(vowel**2) / 5
+
+
+def test_level_sets_the_rms_of_input_and_reference(speech):
+    narrow, reference = channels.parse("g711-ulaw+level56").pair(speech)
+    assert 20 * np.log10([narrow.std(), reference.std()]) == pytest.approx([-56, -56], abs=0.4)
+
+
+def test_clip_flattens_the_stated_share_of_samples(speech):
+    narrow = channels.parse("clip3")(speech)
+    assert np.mean(abs(narrow) == abs(narrow).max()) == pytest.approx(0.03, abs=0.002)
+
+
+def test_a_handset_halves_the_power_at_300_and_3400_hz():
+    pitches = [150, 300, 1000, 3400, 3700]
+    tones = 0.1 * np.sin(2 * np.pi * np.outer(pitches, np.arange(48000) / 16000)).sum(0).astype(np.float32)
+    gains = abs(np.fft.rfft(channels.parse("handset8")(tones)[8000:16000]))[pitches] / 400
+    assert gains == pytest.approx([0, 0.707, 1, 0.707, 0], abs=0.01)
+
+
+def test_babble_lies_at_its_stated_snr(speech):
+    clean = channels.parse("clean")(speech)
+    assert 20 * np.log10(clean.std() / (channels.parse("babble15")(speech) - clean).std()) == pytest.approx(15, abs=0.1)
