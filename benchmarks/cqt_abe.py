@@ -95,7 +95,7 @@ def main() -> None:
     parser.add_argument("--small", type=Path, help="the same for cqt-abe-small")
     options = parser.parse_args()
     splits, channel = SpeechDataModule(options.data).splits, channels.parse("telephone")
-    pairs = [channel.pair(utterance.wideband(4)) for utterance in spread(splits.train, 200)]
+    pairs = [channel.pair(utterance.resampled(audio.WIDE_RATE, 4)) for utterance in spread(splits.train, 200)]
     blank = CQTABEModel(1)
     pairs = [(narrow, audio.fit_length(wide, 2 * len(narrow))) for narrow, wide in pairs]
     features = torch.cat([blank.features(*(torch.tensor(each)[None] for each in pair)) for pair in pairs])
@@ -110,7 +110,7 @@ def main() -> None:
         chosen = torch.randperm(len(features), generator=torch.Generator().manual_seed(0))[:FRAMES]
         compare_em(full.mixture, full.normalise(features[chosen]))
         compare_transforms(np.concatenate([wide for _, wide in pairs])[: 10 * audio.WIDE_RATE])
-    narrow = np.concatenate([channel(utterance.wideband()) for utterance in spread(splits.valid, 40)])
+    narrow = np.concatenate([channel(utterance.resampled(audio.WIDE_RATE)) for utterance in spread(splits.valid, 40)])
     for threads in sorted({1, cores()}):
         torch.set_num_threads(threads)
         for model in (full, small):

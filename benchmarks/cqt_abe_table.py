@@ -37,7 +37,7 @@ READINGS = {"pauses counted": {"ACTIVE_RANGE_DB": 200}, "LP order 10": {"LP_ORDE
 
 
 def measure(model: CQTABEModel, utterance: Utterance) -> dict[object, float]:
-    narrow, wide = channels.parse("telephone").pair(utterance.wideband())
+    narrow, wide = channels.parse("telephone").pair(utterance.resampled(audio.WIDE_RATE))
     wide = audio.fit_length(wide, 2 * len(narrow))
     reference, analysis = torch.tensor(wide)[None], model.analyse(torch.tensor(narrow)[None])
     outputs = {condition: model.resynthesise(analysis, reference, *condition)[0].numpy() for condition in PAPER}

@@ -12,7 +12,7 @@ from lit_bwe import audio, channels
 from lit_bwe.evaluation.metrics import score
 from lit_bwe.evaluation.scoring import spread
 from lit_bwe.inference import Enhancer
-from lit_bwe.training.data.augmentation import KEYPAD_COLUMNS, KEYPAD_ROWS
+from lit_bwe.training.data.sounds import KEYPAD_COLUMNS, KEYPAD_ROWS
 
 upsample = lit_bwe.load("upsample")
 

@@ -1,4 +1,4 @@
-"""Linear-phase telephone filters for 16 kHz audio, applied without delay."""
+"""Linear-phase telephone filters, applied without delay."""
 
 from functools import cache
 
@@ -25,14 +25,14 @@ def msin() -> np.ndarray:
 
 
 @cache
-def low_pass(edge: float, width: float) -> np.ndarray:
+def low_pass(edge: float, width: float, rate: int = WIDE_RATE) -> np.ndarray:
     """Half amplitude at `edge`, and 80 dB down `width / 2` hertz later."""
-    taps = round(5 * WIDE_RATE / width) | 1
-    return firwin(taps, edge, window=("kaiser", 7.9), fs=WIDE_RATE)
+    taps = round(5 * rate / width) | 1
+    return firwin(taps, edge, window=("kaiser", 7.9), fs=rate)
 
 
 @cache
-def high_pass(corner: float) -> np.ndarray:
+def high_pass(corner: float, rate: int = WIDE_RATE) -> np.ndarray:
     """The magnitude response of a second-order Butterworth filter."""
-    hertz = np.linspace(0, WIDE_RATE / 2, 2049)
-    return firwin2(513, hertz, hertz**2 / np.hypot(hertz**2, corner**2), nfreqs=len(hertz), fs=WIDE_RATE)
+    hertz = np.linspace(0, rate / 2, 2049)
+    return firwin2(32 * rate // 1000 | 1, hertz, hertz**2 / np.hypot(hertz**2, corner**2), nfreqs=len(hertz), fs=rate)

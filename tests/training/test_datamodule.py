@@ -17,6 +17,7 @@ from lit_bwe.training.data import sources
 from lit_bwe.training.data.augmentation import Augmentation
 from lit_bwe.training.data.batches import bandwidth
 from lit_bwe.training.data.corpus import index
+from lit_bwe.training.data.surroundings import Surroundings
 from lit_bwe.training.objective import Objective
 
 
@@ -62,7 +63,7 @@ def test_a_handset_thins_the_bass_and_keeps_its_phase():
 def test_a_low_cut_takes_rumble_from_the_target_and_leaves_a_deep_voice():
     wide = np.sin(2 * np.pi * np.outer([30, 90], np.arange(48000) / 16000)).sum(0)
     low_cut = Augmentation(equaliser=0, reverberation=0, noise=0, low_cut=1, tones=0, clipping=0)
-    _, target = low_cut.pair(wide, channels.parse("clean"), np.random.default_rng(0))
+    _, target = low_cut.scene(wide, 16000, Surroundings(), np.random.default_rng(0))
     rumble, voice = abs(np.fft.rfft(target[16000:32000]))[[30, 90]]
     assert rumble < voice / 1000
 
@@ -71,7 +72,7 @@ def test_a_gate_silences_pauses_and_keeps_the_speech(speech):
     random = np.random.default_rng(0)
     wide = np.concatenate([speech, random.normal(0, speech.std() / 200, 8000)])
     gate = Augmentation(equaliser=0, reverberation=0, noise=0, gate=1, tones=0, clipping=0)
-    _, gated = gate.pair(wide, channels.parse("clean"), random)
+    _, gated = gate.scene(wide, 16000, Surroundings(), random)
     assert abs(gated[-4000:]).max() < 1e-9 and abs(np.corrcoef(wide, gated)[0, 1]) > 0.99
 
 
@@ -133,7 +134,7 @@ def test_any_rate_and_format_reads_like_the_clean_file(tmp_path, speech):
     utterances, problems = index(tmp_path)
     assert len(utterances) == 2 and not problems
     for utterance in utterances:
-        assert utterance.wideband() == pytest.approx(speech, abs=2e-3)
+        assert utterance.resampled(16000) == pytest.approx(speech, abs=2e-3)
 
 
 def test_an_all_zero_clip_gives_no_nan(root, speech):

@@ -54,10 +54,10 @@ class Utterance:
         mono[first - start :][: len(samples)] = samples[:, 0] if samples.shape[1] == 1 else samples.mean(1)
         return mono
 
-    def wideband(self, seconds: float | None = None) -> np.ndarray:
-        """The utterance, or its first `seconds`, at 16 kHz."""
+    def resampled(self, rate: int, seconds: float | None = None) -> np.ndarray:
+        """The utterance, or its first `seconds`."""
         stop = self.frames if seconds is None else min(self.frames, round(seconds * self.rate))
-        return audio.resample(self.read(0, stop), self.rate, audio.WIDE_RATE)
+        return audio.resample(self.read(0, stop), self.rate, rate)
 
 
 def cache_folder() -> Path:
@@ -101,7 +101,7 @@ def _entry(root: Path, name: str) -> Entry:
     return utterance.speaker, utterance.rate, utterance.frames, utterance.seekable
 
 
-def _inspect(root: Path, name: str) -> Utterance:
+def open_utterance(root: Path, name: str) -> Utterance:
     path = root / name
     rate, frames = _header(path)
     seekable = frames > 0
@@ -110,11 +110,16 @@ def _inspect(root: Path, name: str) -> Utterance:
         frames = len(samples)
     if not frames:
         raise UserError(f"{path} is empty")
+    return Utterance(root, name, speaker_of(path), rate, frames, seekable)
+
+
+def _inspect(root: Path, name: str) -> Utterance:
+    utterance, path = open_utterance(root, name), root / name
+    rate, frames, seekable = utterance.rate, utterance.frames, utterance.seekable
     if rate < audio.WIDE_RATE:
         raise UserError(f"{path} is narrowband: it is sampled at {rate} Hz")
-    utterance = Utterance(root, name, speaker_of(path), rate, frames, seekable)
     # Its middle and its end clear almost every file. Only a doubtful one is read further.
-    middle = utterance.read(frames // 2 - rate // 2, frames // 2 + rate // 2) if seekable else samples.mean(1)
+    middle = utterance.read(frames // 2 - rate // 2, frames // 2 + rate // 2)
     if seekable:
         utterance.read(frames - 1, frames)
     if not has_high_band(middle, rate):

@@ -14,7 +14,7 @@ import numpy as np
 from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
-from lit_bwe.audio import NARROW_RATE
+from lit_bwe.audio import NARROW_RATE, NARROW_TO_WIDE, Rates
 from lit_bwe.channels import Channel, expand
 from lit_bwe.errors import UserError, require_positive
 from lit_bwe.evaluation.scoring import EXAMPLES, spread
@@ -22,9 +22,11 @@ from lit_bwe.files import ASSETS
 from lit_bwe.progress import cores
 from lit_bwe.training.data import sources
 from lit_bwe.training.data.augmentation import Augmentation
-from lit_bwe.training.data.batches import Batch, BatchNumbers, Clips, Utterances, draw_channel, draw_weights
+from lit_bwe.training.data.batches import Batch, BatchNumbers, Utterances
+from lit_bwe.training.data.clips import Clips, draw_channel, draw_weights
 from lit_bwe.training.data.corpus import Utterance, cache_folder, index
 from lit_bwe.training.data.splits import Splits, split
+from lit_bwe.training.data.surroundings import Surroundings
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +41,8 @@ class SpeechDataModule(LightningDataModule):
         root: A folder of speech at 16 kHz or more. With none, a tiny demo corpus is used.
         download: A corpus to fetch into `root`, or into the user's cache: vctk, librispeech or arctic.
         dataset: A torchaudio.datasets speech data set, in place of `root`.
-        channels: The training channels, as a list or with a weight each. `amr` means all eight rates.
+        channels: The training channels, as a list or with a weight each. `amr` means all eight rates. By
+            default that for a model of 8 kHz input, and `clean` for any other.
         valid_channels: The channels for validation. By default, the training ones.
         test_channels: The channels for testing and prediction. By default, the validation ones.
         split: Hold out whole speakers, or 10% and 10% of each speaker's utterances.
@@ -55,6 +58,9 @@ class SpeechDataModule(LightningDataModule):
         augmentation: Random changes to the training clips.
         num_workers: Loader processes. By default, one for each core beyond the second, up to eight.
         seed: Chooses the clips. By default, the seed of `seed_everything`.
+        noise: A folder of recorded noise, which some clips get as background. Their targets keep it 10 dB lower.
+        rooms: A folder of room impulse responses, which some clips and their targets pass through.
+        rates: The input and output rate, for a LightningModule that holds none of our models. By default, the model's.
     """
 
     def __init__(
@@ -62,7 +68,7 @@ class SpeechDataModule(LightningDataModule):
         root: str | Path | None = None,
         download: str | None = None,
         dataset: Dataset | None = None,
-        channels: str | list[str] | dict[str, float] = "amr",
+        channels: str | list[str] | dict[str, float] | None = None,
         valid_channels: str | list[str] | None = None,
         test_channels: str | list[str] | None = None,
         split: Literal["speaker", "utterance"] = "speaker",
@@ -78,6 +84,9 @@ class SpeechDataModule(LightningDataModule):
         augmentation: Augmentation | None = None,
         num_workers: int | None = None,
         seed: int | None = None,
+        noise: str | Path | None = None,
+        rooms: str | Path | None = None,
+        rates: tuple[int, int] | None = None,
     ) -> None:
         super().__init__()
         require_positive(batch_size=batch_size, batches_per_epoch=batches_per_epoch, clip_seconds=clip_seconds)
@@ -93,19 +102,38 @@ class SpeechDataModule(LightningDataModule):
         if download:
             sources.archives(download)
         self.root = Path(root or (cache_folder() / download if download else DEMO)).expanduser().resolve()
-        self.channels = _weighted(channels)
-        self.valid_channels = list(_weighted(valid_channels) if valid_channels else self.channels)
-        self.test_channels = list(_weighted(test_channels) if test_channels else self.valid_channels)
+        self._channels = [
+            None if each is None else _weighted(each) for each in (channels, valid_channels, test_channels)
+        ]
         lists = {"speakers": speakers, "valid_speakers": valid_speakers, "test_speakers": test_speakers}
         self.split_options: dict[str, Any] = {key: list(map(str, names or [])) for key, names in lists.items()}
         self.split_options["by_utterance"] = split == "utterance"
         self.trained_on: dict[str, Any] = {}  # the `state_dict` in a checkpoint that is to be scored
         self.clip_seconds, self.batch_size, self.batches_per_epoch = clip_seconds, batch_size, batches_per_epoch
         self.valid_utterances, self.speaker_exponent, self.emphasis = valid_utterances, speaker_exponent, emphasis or {}
-        self.augmentation = augmentation
+        self.augmentation = augmentation or (Augmentation.of_surroundings(bool(rooms)) if noise or rooms else None)
+        self.noise, self.rooms = (Path(folder).expanduser().resolve() if folder else None for folder in (noise, rooms))
+        self._rates = rates
         self.num_workers = num_workers
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
         self.turn = 0  # batches that this process has trained on
+
+    @property
+    def rates(self) -> Rates:
+        model = getattr(self.trainer and self.trainer.lightning_module, "model", None)
+        return Rates(*(getattr(model, "rates", None) or self._rates or NARROW_TO_WIDE))
+
+    @property
+    def channels(self) -> dict[Channel, float]:
+        return self._channels[0] or _weighted("amr" if self.rates.input == NARROW_RATE else "clean")
+
+    @property
+    def valid_channels(self) -> list[Channel]:
+        return list(self._channels[1] or self.channels)
+
+    @property
+    def test_channels(self) -> list[Channel]:
+        return list(self._channels[2] or self.valid_channels)
 
     @cached_property
     def splits(self) -> Splits:
@@ -139,8 +167,9 @@ class SpeechDataModule(LightningDataModule):
             shuffled = (train[place] for place in random.permutation(len(train)))
             return self._once([(utterance, draw_channel(self.channels, random)) for utterance in shuffled])
         weights = draw_weights(train, self.speaker_exponent, self.emphasis)
-        length = max(1, round(self.clip_seconds * NARROW_RATE))
-        clips = Clips(train, weights, self.channels, length, self.batch_size, self.seed, self.augmentation)
+        length = max(1, round(self.clip_seconds * self.rates.input))
+        changes = self.augmentation, Surroundings.find(self.noise, self.rooms, train)
+        clips = Clips(train, weights, self.channels, self.rates, length, self.batch_size, self.seed, *changes)
         rank, processes = self._place()
         seconds = sum(utterance.seconds for utterance in train)
         count = self.batches_per_epoch or math.ceil(seconds / (self.clip_seconds * self.batch_size * processes))
@@ -187,7 +216,8 @@ class SpeechDataModule(LightningDataModule):
         rank, processes = self._place()
         examples = spread(list(dict.fromkeys(utterance for utterance, _ in items)), EXAMPLES)
         return self._loader(
-            Utterances(items, seconds, examples), BatchNumbers(math.ceil(len(items) / processes), rank, processes)
+            Utterances(items, self.rates, seconds, examples),
+            BatchNumbers(math.ceil(len(items) / processes), rank, processes),
         )
 
     def _loader(self, batches: Dataset[Batch], turns: BatchNumbers) -> DataLoader[Batch]:
