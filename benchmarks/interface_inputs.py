@@ -68,7 +68,7 @@ class Inputs:
 
     def sittings(self, count: int) -> Path:
         """Made-up ratings of 40 pairs."""
-        key = answers.seal([answers.Pair("wideline", "narrowband", str(number)) for number in range(40)])
+        key = answers.seal([answers.StimulusPair("wideline", "narrowband", str(number)) for number in range(40)])
         for number in range(count):
             ratings = [{"pair": pair, "rating": (pair + number) % 7 - 3, "swapped": False} for pair in range(40)]
             facts = dict.fromkeys(("sitting", "listener", "saved"), str(number))

@@ -29,26 +29,33 @@ def build(arguments: list[str]) -> int:
         metavar="NAME",
         help="what each model is compared with: narrowband, original (default: both) or a model; repeatable",
     )
-    parser.add_argument("--channel", default="amr-4.75", help="the telephone line (default: amr-4.75)")
+    parser.add_argument("--channel", help="the line (default: amr-4.75, or clean for input above 8 kHz)")
+    parser.add_argument("--rates", nargs=2, type=int, metavar=("IN", "OUT"), help="in Hz (default: the models')")
     parser.add_argument("--utterances", type=int, default=10, metavar="N", help="for each comparison (default: 10)")
     parser.add_argument("--seed", type=int, default=0, help="picks the utterances (default: 0)")
     parser.add_argument("-o", "--output", type=Path, default=Path("listening.html"), help="(default: listening.html)")
     options = parser.parse_args(arguments)
     if options.utterances < 1:
         parser.error("--utterances must be at least 1")
+    if options.rates and not 8000 <= options.rates[0] < options.rates[1] <= 192000:
+        parser.error("--rates takes an input rate and a higher output rate in Hz, such as 16000 48000")
 
     from lit_bwe import channels
+    from lit_bwe.audio import NARROW_RATE, Rates
     from lit_bwe.reports.listening import stimuli
     from lit_bwe.reports.listening.build import write_test
+    from lit_bwe.reports.listening.conditions import ANCHORS, load_conditions
     from lit_bwe.reports.page import check_page_path
 
-    check_page_path(options.output)
-    channel = channels.parse(options.channel)
-    systems = stimuli.load_systems(options.model, options.oracle_gain)
-    comparisons = stimuli.compare(list(systems), options.against or list(stimuli.ANCHORS))
-    speech = stimuli.choose_speech(options.data, options.utterances, options.seed)
-    pairs = write_test(options.output, stimuli.render(speech, channel, systems), comparisons)
-    print(f"{options.output}: {pairs} pairs", *(f"  {b} against {a}" for b, a in comparisons), sep="\n")
+    check_page_path(options.output, "listening")
+    asked = options.rates and Rates(*options.rates)
+    conditions, rates = load_conditions(options.model, options.oracle_gain, options.data, asked)
+    channel = channels.parse(options.channel or ("amr-4.75" if rates.input <= NARROW_RATE else "clean"))
+    comparisons = stimuli.compare(list(conditions), options.against or ANCHORS)
+    speech = stimuli.choose_speech(options.data, options.utterances, options.seed, rates)
+    pairs = write_test(options.output, stimuli.render(speech, channel, conditions, rates), comparisons, rates.output)
+    print(f"{options.output}: {pairs} pairs, {rates}, channel {channel.label}")
+    print(*(f"  {system} against {anchor}" for system, anchor in comparisons), sep="\n")
     return 0
 
 
@@ -64,8 +71,8 @@ def score(arguments: list[str]) -> int:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from lit_bwe.files import write_csv
-    from lit_bwe.reports.listening.answers import comparison_mos, read_sittings
+    from lit_bwe.reports.listening.answers import read_sittings
+    from lit_bwe.reports.listening.cmos import comparison_mos, write_scores
 
     scores = comparison_mos(read_sittings(options.files))
     names = (Column(title, overflow="fold") for title in ("system", "against"))
@@ -79,5 +86,5 @@ def score(arguments: list[str]) -> int:
         table.add_row(*map(Text, (row.system, row.against, mean, interval, str(row.listeners), str(row.ratings))))
     Console().print(table)
     if options.output:
-        write_csv(options.output, [row._asdict() for row in scores])
+        write_scores(options.output, scores)
     return 0

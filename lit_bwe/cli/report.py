@@ -13,7 +13,9 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("-o", "--output", type=Path, help="the page (default: report.html, or none with --wandb)")
     parser.add_argument("--wandb", metavar="ENTITY/PROJECT", help="create or update a W&B report of the same title")
     parser.add_argument("--title", help="(default: the folders' names)")
-    parser.add_argument("--metric", help="ranks the models (default: a study's objective, or else pesq_wb)")
+    parser.add_argument(
+        "--metric", help="ranks the models (default: a study's objective, or else pesq_wb, or lsd above 16 kHz)"
+    )
     parser.add_argument("--top", type=int, default=5, metavar="N", help="of each study's trials, as runs (default: 5)")
     parser.add_argument(
         "--examples",
@@ -36,9 +38,9 @@ def main(arguments: list[str]) -> int:
         raise unknown("metric", options.metric, METRICS)
     output = options.output or (None if options.wandb else Path("report.html"))
     if output:
-        check_page_path(output)
+        check_page_path(output, "report")
     sources = read_sources(options.folders, options.top)
-    metric = options.metric or (sources.studies[0].leading.partition("/")[0] if sources.studies else "pesq_wb")
+    metric = options.metric or (sources.studies[0][0].leading.partition("/")[0] if sources.studies else "")
     names = sorted({folder.resolve().name for folder in options.folders})
     title = options.title or ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
     if output:
@@ -47,7 +49,7 @@ def main(arguments: list[str]) -> int:
         write_report(output, sources, title, metric, options.examples)
         print(output)
     if options.wandb:
-        from lit_bwe.reports.hosted import publish
+        from lit_bwe.reports.wandb_report import publish
 
         print(publish(options.wandb, sources, title, metric))
     return 0

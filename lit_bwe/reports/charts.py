@@ -11,7 +11,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-INK, PEN = "#010101", "#020202"  # stand-ins that become CSS colours
+AXES, SERIES = "#010101", "#020202"  # stand-ins that become CSS colours
 STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "lit_bwe",
@@ -29,7 +29,7 @@ STYLE = {
     "xtick.minor.size": 0,
     "ytick.minor.size": 0,
     "xtick.major.pad": 6,
-    **dict.fromkeys(("axes.edgecolor", "axes.labelcolor", "grid.color", "xtick.color", "ytick.color"), INK),
+    **dict.fromkeys(("axes.edgecolor", "axes.labelcolor", "grid.color", "xtick.color", "ytick.color"), AXES),
 }
 MARKS = {
     "line": {"linewidth": 1.6},
@@ -38,6 +38,7 @@ MARKS = {
     "joined": {"linewidth": 1.6, "marker": "o", "markersize": 3.5},
     "dots": {"linestyle": "", "marker": "o", "markersize": 6},
     "rings": {"linestyle": "", "marker": "o", "markersize": 5.5, "markerfacecolor": "none"},
+    "crosses": {"linestyle": "", "marker": "x", "markersize": 6},
 }
 
 
@@ -45,9 +46,10 @@ MARKS = {
 class Series:
     x: Sequence[float]
     y: Sequence[float]
-    pen: str
-    """A CSS class that sets the colour."""
-    mark: Literal["line", "dashed", "steps", "joined", "dots", "rings"] = "line"
+    label: str
+    colour: str
+    """A CSS class."""
+    mark: Literal["line", "dashed", "steps", "joined", "dots", "rings", "crosses"] = "line"
     band: tuple[Sequence[float], Sequence[float]] | None = None
 
 
@@ -55,6 +57,8 @@ class Series:
 class Chart:
     title: str
     svg: Markup
+    legend: dict[str, str]
+    """The colour of each label."""
 
 
 def chart(title: str, series: Sequence[Series], x_label: str, log: str = "", whole_x: bool = True) -> Chart:
@@ -64,8 +68,8 @@ def chart(title: str, series: Sequence[Series], x_label: str, log: str = "", who
         axes = figure.add_axes((0.14, 0.17, 0.83, 0.79), xlabel=x_label)
         for index, one in enumerate(series):
             if one.band:
-                axes.fill_between(one.x, *one.band, color=PEN, alpha=0.14, linewidth=0, gid=f"series{index}")
-            axes.plot(one.x, one.y, color=PEN, gid=f"series{index}", **MARKS[one.mark])  # type: ignore[arg-type]
+                axes.fill_between(one.x, *one.band, color=SERIES, alpha=0.14, linewidth=0, gid=f"series{index}")
+            axes.plot(one.x, one.y, color=SERIES, gid=f"series{index}", **MARKS[one.mark])  # type: ignore[arg-type]
         for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
             low, high = axis.get_data_interval()
             if name in log and 0 < 10 * low < high:
@@ -79,10 +83,11 @@ def chart(title: str, series: Sequence[Series], x_label: str, log: str = "", who
         figure.savefig(
             buffer, format="svg", transparent=True, metadata=dict.fromkeys(("Date", "Creator", "Type", "Format"))
         )
-    return Chart(title, themed(buffer.getvalue(), [one.pen for one in series]))
+    legend = {one.label: one.colour for one in reversed(series) if one.x}  # the last drawn lies on top
+    return Chart(title, themed(buffer.getvalue(), [one.colour for one in series]), legend)
 
 
-def themed(svg: str, pens: Sequence[str]) -> Markup:
-    svg = svg[svg.index("<svg") :].replace(INK, "var(--muted)").replace(PEN, "var(--pen)")
-    svg = re.sub(r'<g id="series(\d+)"', lambda match: f'<g class="series {pens[int(match[1])]}"', svg)
+def themed(svg: str, colours: Sequence[str]) -> Markup:
+    svg = svg[svg.index("<svg") :].replace(AXES, "var(--muted)").replace(SERIES, "var(--colour)")
+    svg = re.sub(r'<g id="series(\d+)"', lambda match: f'<g class="series {colours[int(match[1])]}"', svg)
     return Markup(re.sub(r'(?<=<g) id="[^"]*"|font-family: [^;"]*;?|font: [^;"]*;?', "", svg))

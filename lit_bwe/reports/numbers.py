@@ -2,6 +2,7 @@
 
 import math
 
+from lit_bwe.audio import NARROW_TO_WIDE, Rates
 from lit_bwe.evaluation.results import ModelSummary
 
 
@@ -19,8 +20,12 @@ def rounded(value: float | None) -> str:
     return f"{value / size:.3g}{prefix}"
 
 
-def costs(facts: ModelSummary) -> list[tuple[float | None, str]]:
+def with_rates(title: str, rates: Rates) -> str:
+    return title if rates == NARROW_TO_WIDE else f"{title}, {rates}"
+
+
+def costs(summary: ModelSummary) -> list[tuple[float | None, str]]:
     """Weights, GMAC per second of audio and speed, each with its text."""
-    gmacs = facts.macs_per_second and facts.macs_per_second / 1e9
-    speed = "–" if facts.speed is None else f"{facts.speed:,.{0 if facts.speed >= 10 else 1}f}×"
-    return [(facts.parameters, rounded(facts.parameters)), (gmacs, rounded(gmacs)), (facts.speed, speed)]
+    gmacs = summary.macs_per_second and summary.macs_per_second / 1e9
+    speed = "–" if summary.speed is None else f"{summary.speed:,.{0 if summary.speed >= 10 else 1}f}×"
+    return [(summary.parameters, rounded(summary.parameters)), (gmacs, rounded(gmacs)), (summary.speed, speed)]

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.image import imsave
 from scipy.signal import spectrogram
 
-from lit_bwe.audio import WIDE_RATE, fit_length
+from lit_bwe.audio import fit_length
 from lit_bwe.evaluation.results import REFERENCE
-from lit_bwe.reports.boards import Board, System
+from lit_bwe.reports.leaderboard import Leaderboard, System
 from lit_bwe.reports.page import audio_uri, data_uri
 
 LONGEST_SECONDS = 12
@@ -25,24 +25,28 @@ class Player:
     seconds: float
 
 
-def example_players(board: Board, systems: list[System], channel: str, count: int) -> dict[str, list[Player]]:
-    utterances = [utterance for label, utterance in board.references if label == channel][:count]
-    players = {}
+def example_players(
+    leaderboard: Leaderboard, systems: list[System], channel: str, count: int
+) -> dict[str, list[Player]]:
+    utterances = [utterance for label, utterance in leaderboard.references if label == channel][:count]
+    rate, players = leaderboard.rates.output, {}
     for utterance in utterances:
         key = channel, utterance
-        signals = [(system.label, system.examples[key]) for system in systems if key in system.examples]
-        length = int(np.clip(len(board.references[key]), 2 * WINDOW, LONGEST_SECONDS * WIDE_RATE))
-        clips = [(label, fit_length(wide, length)) for label, wide in (*signals, (REFERENCE, board.references[key]))]
-        top = decibels(clips[-1][1]).max()  # one scale for all, or a dull high band would look as good as a true one
+        signals = {system.label: system.examples[key]() for system in systems if key in system.examples}
+        signals[REFERENCE] = leaderboard.references[key]()
+        length = int(np.clip(len(signals[REFERENCE]), 2 * WINDOW, LONGEST_SECONDS * rate))
+        clips = {label: fit_length(samples, length) for label, samples in signals.items()}
+        top = decibels(clips[REFERENCE]).max()  # one scale for all, or a dull high band would look like a true one
         players[utterance] = [
-            Player(label, image_uri(decibels(clip), top), audio_uri(clip), length / WIDE_RATE) for label, clip in clips
+            Player(label, image_uri(decibels(clip), top), audio_uri(clip, rate), length / rate)
+            for label, clip in clips.items()
         ]
     return players
 
 
-def decibels(wide: np.ndarray) -> np.ndarray:
-    hop = max(64, len(wide) // 600)
-    return 10 * np.log10(spectrogram(wide, window="hann", nperseg=WINDOW, noverlap=WINDOW - hop)[2] + 1e-20)
+def decibels(samples: np.ndarray) -> np.ndarray:
+    hop = max(64, len(samples) // 600)
+    return 10 * np.log10(spectrogram(samples, window="hann", nperseg=WINDOW, noverlap=WINDOW - hop)[2] + 1e-20)
 
 
 def image_uri(levels: np.ndarray, top: float) -> str:

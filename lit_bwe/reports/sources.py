@@ -2,55 +2,91 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from lit_bwe.audio import NARROW_TO_WIDE, Rates
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation
 from lit_bwe.runs import study as studies
 from lit_bwe.runs.evaluation import INDEX, load_evaluation
 from lit_bwe.runs.run import RUN_FILE, RunRecord, read_run
-from lit_bwe.runs.study import Study
+from lit_bwe.runs.study import Study, Trial
 
 logger = logging.getLogger(__name__)
 
+Examples = dict[tuple[str, str], Callable[[], np.ndarray]]
+"""What reads the audio of each (channel, utterance). A page plays little of it, and all would not fit in memory."""
 
-@dataclass
+
+@dataclass(frozen=True)
+class NamedEvaluation:
+    name: str
+    evaluation: Evaluation
+    examples: Mapping[str, Examples] = field(default_factory=dict)
+    """By label, in place of the evaluation's own."""
+
+
+@dataclass(frozen=True)
 class Sources:
-    runs: list[RunRecord] = field(default_factory=list)
-    studies: list[Study] = field(default_factory=list)
-    evaluations: list[tuple[str, Evaluation]] = field(default_factory=list)
+    runs: list[RunRecord]
+    studies: list[tuple[Study, dict[int, str]]]
+    """Each with the names under which its leading trials stand in the report."""
+    evaluations: list[NamedEvaluation]
+
+    def runs_by_rates(self) -> dict[Rates, list[RunRecord]]:
+        """Neither scores nor losses compare across rates. A run that has not been scored yet joins the first."""
+        rates = {source.name: source.evaluation.rates for source in self.evaluations}
+        groups: dict[Rates, list[RunRecord]] = {}
+        for run in sorted(self.runs, key=lambda run: run.name not in rates):
+            groups.setdefault(rates.get(run.name, next(iter(groups), NARROW_TO_WIDE)), []).append(run)
+        return groups
 
 
 def read_sources(folders: Sequence[Path], top: int) -> Sources:
     """A study brings its `top` trials along as runs."""
-    sources = Sources()
+    searches: dict[Path, Study] = {}
     runs: list[Path] = []
+    scored: list[Path] = []
     for folder in dict.fromkeys(folder.resolve() for folder in folders):
         if (folder / studies.FILE).is_file():
-            sources.studies.append(Study.load(folder))
-            runs += leading_runs(sources.studies[-1], folder, top)
+            searches[folder] = Study.load(folder)
+            runs += leading_runs(searches[folder], folder, top)
         elif (folder / RUN_FILE).is_file():
             runs.append(folder)
         elif (folder / INDEX).is_file():
-            evaluation = load_evaluation(folder)
-            sources.evaluations.append((folder.name, replace(evaluation, data=tail(evaluation.data, 2))))
+            scored.append(folder)
         else:
             cause = "was not written by fit, sweep or evaluate -o" if folder.exists() else "does not exist"
             raise UserError(f"{folder} {cause}; name the folder of each run, study or evaluation, as in runs/*")
-    for folder, name in run_names(runs).items():
-        sources.runs.append(read_run(folder, name))
-        for split in ("test", "validation"):
-            if (folder / split / INDEX).is_file():
-                sources.evaluations.append((name, relabelled(load_evaluation(folder / split), name, split)))
-    return sources
+    names = run_names([*runs, *(trial_folder(folder, study.best) for folder, study in searches.items() if study.best)])
+    runs = list(dict.fromkeys(runs))
+    evaluations = [read_evaluation(folder, names) for folder in scored]
+    evaluations += [
+        read_evaluation(run / split, names)
+        for run in runs
+        for split in ("test", "validation")
+        if (run / split / INDEX).is_file()
+    ]
+    named = [
+        (study, {trial.number: name for trial in study.trials if (name := names.get(trial_folder(folder, trial)))})
+        for folder, study in searches.items()
+    ]
+    return Sources([read_run(run, names[run]) for run in runs], named, evaluations)
+
+
+def trial_folder(study: Path, trial: Trial) -> Path:
+    return study / Path(str(trial.folder)).name
 
 
 def leading_runs(study: Study, folder: Path, top: int) -> Iterator[Path]:
-    chosen = dict.fromkeys(trial.folder for trial in (*study.front(), *study.ranked()) if trial.outcome == "complete")
-    for name in list(chosen)[:top]:
-        if (path := folder / Path(str(name)).name).joinpath(RUN_FILE).is_file():
+    complete = (trial for trial in (*study.front(), *study.ranked()) if trial.outcome == "complete")
+    for path in list(dict.fromkeys(trial_folder(folder, trial) for trial in complete))[:top]:
+        if (path / RUN_FILE).is_file():
             yield path
         else:
             logger.warning("%s is missing, so its curves are left out; copy it from the machine that ran it", path)
@@ -71,16 +107,31 @@ def tail(path: str | Path, parts: int) -> str:
     return "/".join(Path(path).parts[-parts:])
 
 
-def relabelled(evaluation: Evaluation, name: str, split: str) -> Evaluation:
-    """A run scores its model under the model's name, which other runs share."""
+def read_example(folder: Path, place: int, label: str) -> np.ndarray:
+    return load_evaluation(folder).examples[place].signals[label]
 
-    def label(old: str) -> str:
-        return old if old in (BASELINE, REFERENCE) else name
 
-    return Evaluation(
-        f"{tail(evaluation.data, 1)} ({split})".strip(),
-        {label(old): facts for old, facts in evaluation.models.items()},
-        [replace(score, model=label(score.model)) for score in evaluation.scores],
-        [replace(e, signals={label(old): wide for old, wide in e.signals.items()}) for e in evaluation.examples],
-        evaluation.rates,
-    )
+def read_evaluation(folder: Path, runs: Mapping[Path, str]) -> NamedEvaluation:
+    """A run's model takes the run's name, both where the run scored it and where `evaluate` scored its best."""
+    stored = load_evaluation(folder)
+    if name := runs.get(folder.parent) if folder.name in ("test", "validation") else None:
+        data = f"{tail(stored.data, 1)} ({folder.name})".strip()
+        labels = {label: name for label in stored.models if label != BASELINE}
+    else:
+        name, data = folder.name, tail(stored.data, 2)
+        labels = {
+            label: run
+            for label, model in stored.models.items()
+            for run in runs.values()
+            if f"/{Path(model.source).as_posix()}".endswith(f"/{run}/checkpoints/best.ckpt")
+        }
+        if len({labels.get(label, label) for label in stored.models}) < len(stored.models):
+            labels = {}  # two models would get one name
+    examples: dict[str, Examples] = {}
+    for place, example in enumerate(stored.examples):
+        for label in example.signals:
+            by_utterance = examples.setdefault(labels.get(label, label), {})
+            by_utterance[example.channel, example.utterance] = partial(read_example, folder, place, label)
+    models = {labels.get(label, label): model for label, model in stored.models.items()}
+    scores = [replace(score, model=labels.get(score.model, score.model)) for score in stored.scores]
+    return NamedEvaluation(name, replace(stored, data=data, models=models, scores=scores, examples=[]), examples)

@@ -34,23 +34,23 @@ def title(key: str) -> str:
     return ("Training " if stage == "train" else "Validation ") + name.replace("loss_", "loss: ")
 
 
-def trajectories(runs: Sequence[RunRecord], metrics: Iterable[str], pens: Mapping[str, str]) -> list[Chart]:
+def trajectories(runs: Sequence[RunRecord], metrics: Iterable[str], colours: Mapping[str, str]) -> list[Chart]:
     charts = []
     for key in (*score_keys(runs, metrics), *loss_keys(runs)):
-        having = sorted((run for run in runs if key in run.curves), key=lambda run: pens[run.name] == "other")
-        series = [curve(*run.curves[key], pens[run.name]) for run in reversed(having)]
+        having = sorted((run for run in runs if key in run.curves), key=lambda run: colours[run.name] == "other")
+        series = [curve(*run.curves[key], run.name, colours[run.name]) for run in reversed(having)]
         last = max(run.curves[key][0][-1] for run in having)
         for level in {round(level, 3) for run in having if (level := input_score(run, key)) is not None}:
-            series.append(Series([0, last], [level, level], pens[BASELINE], "dashed"))
+            series.insert(0, Series([0, last], [level, level], BASELINE, colours[BASELINE], "dashed"))
         charts.append(chart(title(key), series, "step", log="y" if "loss" in key else ""))
     return charts
 
 
-def curve(steps: np.ndarray, values: np.ndarray, pen: str) -> Series:
+def curve(steps: np.ndarray, values: np.ndarray, label: str, colour: str) -> Series:
     """A long curve becomes the means of equal stretches, which also takes out the noise of single batches."""
     stretch = np.arange(len(steps)) * min(POINTS, len(steps)) // len(steps)
     x, y = ((np.bincount(stretch, axis) / np.bincount(stretch)).tolist() for axis in (steps, values))
-    return Series(x, y, pen, "joined" if len(x) <= 12 else "line")
+    return Series(x, y, label, colour, "joined" if len(x) <= 12 else "line")
 
 
 def input_score(run: RunRecord, key: str) -> float | None:

@@ -9,15 +9,16 @@ import pytest
 import soundfile
 
 import lit_bwe
-from lit_bwe import audio
+from lit_bwe import audio, inference
 from lit_bwe.cli.main import main
 from lit_bwe.dsp.level import active_level
 from lit_bwe.errors import UserError
 from lit_bwe.files import read_csv
 from lit_bwe.models.checkpoint import save_model
 from lit_bwe.models.cqt_abe import CQTABEModel
-from lit_bwe.reports.listening.answers import Pair, comparison_mos, read_sittings, seal
+from lit_bwe.reports.listening.answers import StimulusPair, read_sittings, seal
 from lit_bwe.reports.listening.build import equalize
+from lit_bwe.reports.listening.cmos import comparison_mos, margin
 from lit_bwe.reports.listening.stimuli import choose_speech, compare
 
 DEMO = Path(lit_bwe.__file__).parent / "assets" / "demo"
@@ -65,7 +66,7 @@ def test_a_peak_turns_every_clip_down_and_clips_none():
     speech = audio.read_mono(audio.find_audio(DEMO / "valid")[0], 16000) / 30
     spiked = speech.copy()
     spiked[9000] = 0.1
-    clips = list(equalize({"u": {"plain": speech, "spiked": spiked}}).values())
+    clips = list(equalize({"u": {"plain": speech, "spiked": spiked}}, 16000).values())
     levels = [active_level(clip, 16000) for clip in clips]
     assert np.abs(clips[1]).max() == pytest.approx(0.99)
     assert levels[0] == pytest.approx(levels[1], abs=0.2) and levels[0] < -28
@@ -73,7 +74,7 @@ def test_a_peak_turns_every_clip_down_and_clips_none():
 
 def test_a_silent_system_is_named():
     with pytest.raises(UserError, match="broken is silent on u"):
-        equalize({"u": {"broken": np.zeros(16000, np.float32)}})
+        equalize({"u": {"broken": np.zeros(16000, np.float32)}}, 16000)
 
 
 def rate_by_high_band(page, strength, keyboard):
@@ -110,6 +111,7 @@ def test_two_listeners_click_through_and_are_scored(page, listening_page, tmp_pa
     for _ in range(2):
         rate_by_high_band(page, 3, keyboard=True)
     page.reload()
+    page.press("#sittings button", "Enter")
     assert page.inner_text("#count") == "Pair 3 of 4"
     page.keyboard.press("ArrowLeft")
     assert page.input_value("input:checked") in ("3", "-3")
@@ -121,7 +123,7 @@ def test_two_listeners_click_through_and_are_scored(page, listening_page, tmp_pa
     page.click("#restart")
     page.set_viewport_size({"width": 340, "height": 700})
     page.fill("#listener", "second")
-    page.click("#welcome .primary")
+    page.press("#welcome .primary", "Enter")
     assert page.evaluate("document.documentElement.scrollWidth") == 340
     for _ in range(4):
         rate_by_high_band(page, 1, keyboard=False)
@@ -144,7 +146,7 @@ def test_two_listeners_click_through_and_are_scored(page, listening_page, tmp_pa
 
 def answer_file(folder, name, ratings, **changes):
     answers = [{"pair": pair, "swapped": False, "rating": rating} for pair, rating in enumerate(ratings)]
-    key = seal([Pair("model", "narrowband", utterance) for utterance in "ab"])
+    key = seal([StimulusPair("model", "narrowband", utterance) for utterance in "ab"])
     content = {
         "format": 1,
         "test": "t",
@@ -161,13 +163,41 @@ def answer_file(folder, name, ratings, **changes):
 def test_the_interval_is_students_over_listeners(tmp_path):
     files = [answer_file(tmp_path, name, given) for name, given in {"a": [1, 1], "b": [1, 2], "c": [0, 1]}.items()]
     (score,) = comparison_mos(read_sittings(files))
-    assert score[2:] == pytest.approx((1, 1 - 4.303 * 0.5 / 3**0.5, 1 + 4.303 * 0.5 / 3**0.5, 3, 6), abs=1e-3)
+    assert score[2:7] == pytest.approx((1, 1 - 4.303 * 0.5 / 3**0.5, 1 + 4.303 * 0.5 / 3**0.5, 3, 6), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("ratings", "variance"), [([[0, 2], [1, 1]], 1 / 2), ([[1] * 4] * 2, 1 / 48), ([[0], [0]], 1 / 12)]
+)
+def test_listeners_with_equal_means_leave_a_margin(ratings, variance):
+    assert margin(ratings) == pytest.approx(12.706 * (variance / 2) ** 0.5, abs=1e-3)
+
+
+@pytest.mark.parametrize(("listeners", "spread"), [(2, 0.0), (2, 0.5), (3, 0.2), (8, 0.5)])
+def test_the_interval_covers_the_true_score(listeners, spread):
+    """Opinions lie evenly about 0.5, and so do the ratings that they round to."""
+    random = np.random.default_rng(0)
+    panels = np.round(random.normal(random.normal(0.5, spread, (500, listeners, 1)), 0.6, (500, listeners, 4)))
+    assert np.mean([abs(panel.mean() - 0.5) <= margin(panel) for panel in panels]) >= 0.94
+
+
+def test_scores_replace_only_an_earlier_table_of_the_same_answers(tmp_path, capsys):
+    a, b = (str(answer_file(tmp_path, name, [1, 2])) for name in "ab")
+    table = tmp_path / "scores.csv"
+    for files in ([a], [a], [a, b]):
+        assert main(["listen", "score", *files, "-o", str(table)]) == 0
+    both = table.read_bytes()
+    annotated = both.replace(b"\r\n", b",note\r\n")
+    for content, files in ((both, [b]), (annotated, [a, b]), (b"model,pesq\nx,3\n", [a]), (b"\xff\xfe", [a])):
+        table.write_bytes(content)
+        assert main(["listen", "score", *files, "-o", str(table)]) == 1
+        assert table.read_bytes() == content and "name another file" in capsys.readouterr().err
 
 
 def test_a_sitting_saved_twice_counts_once_and_a_listener_who_sat_twice_is_one(tmp_path):
     late = answer_file(tmp_path, "late", [2, 2], sitting="s", saved="2", listener="Ann")
-    early = answer_file(tmp_path, "early", [-3], sitting="s", listener="Ann")
-    again = answer_file(tmp_path, "again", [0, 0], listener="ann")
+    early = answer_file(tmp_path, "early", [-3], sitting="s", saved="3, by a wrong clock", listener="Ann")
+    again = answer_file(tmp_path, "again", [0, 0], listener=" ann")
     (score,) = comparison_mos(read_sittings([late, early, again]))
     assert (score.cmos, score.listeners, score.ratings) == (1, 1, 4) and np.isnan(score.low)
 
@@ -194,13 +224,49 @@ def test_models_are_compared_with_each_other_once():
 
 
 def test_utterances_come_from_each_speaker_in_turn():
-    assert len({stem.parent for stem in choose_speech(DEMO / "train", 3, seed=0)}) == 3
+    assert len({stem.parent for stem in choose_speech(DEMO / "train", 3, 0, audio.NARROW_TO_WIDE)}) == 3
 
 
-def test_the_page_does_not_replace_another_kind_of_file(tmp_path, capsys):
-    (tmp_path / "answers.json").write_text("kept")
-    assert main(["listen", "--data", str(DEMO), "--model", "upsample", "-o", str(tmp_path / "answers.json")]) == 1
-    assert (tmp_path / "answers.json").read_text() == "kept" and ".html" in capsys.readouterr().err
+def test_a_page_replaces_only_a_page_of_its_kind(listening_page, tmp_path, capsys):
+    listen = ["listen", "--data", str(listening_page.parent / "speech"), "--model", "upsample", "--utterances", "1"]
+    report = ["report", str(Path(__file__).parents[1] / "stored/format-1/evaluation"), "--examples", "0"]
+    for name in ("answers.json", "index.html"):
+        (tmp_path / name).write_text("<!doctype html>kept")
+    for command in (listen, listen, report, report):
+        assert main([*command, "-o", str(tmp_path / f"{command[0]}.html")]) == 0
+    for command, other in ((listen, "report.html"), (report, "listen.html")):
+        for path in (tmp_path / name for name in ("answers.json", "index.html", other)):
+            before = path.read_bytes()
+            assert main([*command, "-o", str(path)]) == 1
+            assert path.read_bytes() == before and path.name in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "rates"),
+    [
+        ("--model 16-48", "16 to 48 kHz, channel clean"),
+        ("--model 8-16 --model 8-48", "8 to 48 kHz, channel amr-4.75"),
+        ("--model ready=speech", "8 to 48 kHz, channel amr-4.75"),
+        ("--model ready=speech --model upsample --rates 16000 48000", "16 to 48 kHz, channel clean"),
+    ],
+)
+def test_the_test_runs_at_its_systems_rates(options, rates, speech, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(
+        inference, "load", lambda name: inference.upsampler(audio.Rates(*(1000 * int(n) for n in name.split("-"))))
+    )
+    wide = audio.resample(speech[16000:35200], 16000, 48000)
+    Path("speech").mkdir()
+    audio.write(Path("speech/one.wav"), wide * (1 + np.random.default_rng(0).normal(0, 0.5, len(wide))), 48000)
+    assert main(f"listen --data speech {options}".split()) == 0
+    assert rates in capsys.readouterr().out
+    test = embedded(Path("listening.html"))
+    clips = [soundfile.read(io.BytesIO(base64.b64decode(uri.partition(",")[2]))) for uri in test["clips"]]
+    assert {(len(clip), rate) for clip, rate in clips} == {(57600, 48000)}
+    narrowband, original = (high_band_db(clips[test["pairs"][place]["against"]][0]) for place in (0, -1))
+    assert narrowband < -50 and original > -20
+    assert main("listen --data speech --model 8-48 --model 16-48".split()) == 1
+    assert "cannot share a test" in capsys.readouterr().err
 
 
 def test_the_cqt_papers_four_comparisons(listening_page, tmp_path):

@@ -1,18 +1,23 @@
 import math
 import re
 import shutil
+import tracemalloc
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 
+from lit_bwe.audio import Rates
 from lit_bwe.cli.main import main
-from lit_bwe.evaluation.results import Evaluation, ModelSummary, Score
-from lit_bwe.reports.boards import build_boards
-from lit_bwe.reports.sources import read_sources, run_names
+from lit_bwe.evaluation.results import Evaluation, Example, ModelSummary, Score
+from lit_bwe.reports.leaderboard import build_leaderboards
+from lit_bwe.reports.sources import NamedEvaluation, read_sources, run_names
 from lit_bwe.runs.evaluation import save_evaluation
 from lit_bwe.runs.study import Study, Trial
 
 HOSTILE = "<img src=x onerror=alert(1)>$\\frac$&amp;"
+STORED = Path(__file__).parents[1] / "stored/format-1"
 INPUT = [2.0, 3.0, 4.0, 2.5]
 
 
@@ -28,25 +33,25 @@ def evaluation(channels=("amr-4.75",), input_scores=INPUT, speaker="s", **gains)
 
 
 def test_a_small_steady_gain_is_significant_only_when_paired():
-    (board,) = build_boards([("one", evaluation(a=0.1))])
-    model, baseline = board.systems["a"], board.systems["upsample"]
+    (leaderboard,) = build_leaderboards([NamedEvaluation("one", evaluation(a=0.1))])
+    model, baseline = leaderboard.systems["a"], leaderboard.systems["upsample"]
     assert model.interval("amr-4.75", "pesq_wb").low < baseline.interval("amr-4.75", "pesq_wb").mean
     gain = model.minus(baseline, "amr-4.75", "pesq_wb")
     assert (gain.low, gain.high) == pytest.approx((0.1, 0.1))
 
 
-def test_only_scores_of_the_same_speech_share_a_board():
+def test_only_scores_of_the_same_speech_share_a_leaderboard():
     same_names = evaluation(input_scores=[1.0, 1.0, 1.0, 1.0], c=0.3)
     parts = [evaluation(a=0.1), evaluation(b=0.2), same_names, evaluation(input_scores=INPUT[:2], d=0.1)]
-    boards = build_boards(("folder", part) for part in parts)
-    ranked = [[system.label for system in board.ranked("amr-4.75", "pesq_wb")] for board in boards]
+    leaderboards = build_leaderboards(NamedEvaluation("folder", part) for part in parts)
+    ranked = [[system.label for system in leaderboard.ranked("amr-4.75", "pesq_wb")] for leaderboard in leaderboards]
     assert ranked == [["b", "a", "upsample"], ["c", "upsample"], ["d", "upsample"]]
 
 
 def test_one_label_is_one_model_unless_its_scores_differ():
     parts = {"one": evaluation(a=0.1), "two": evaluation(["gsm"], a=0.1), "three": evaluation(a=0.3)}
-    (board,) = build_boards(parts.items())
-    channels = {label: list(system.scores) for label, system in board.systems.items() if label != "upsample"}
+    (leaderboard,) = build_leaderboards(NamedEvaluation(*part) for part in parts.items())
+    channels = {label: list(system.scores) for label, system in leaderboard.systems.items() if label != "upsample"}
     assert channels == {"a": ["amr-4.75", "gsm"], "a (three)": ["amr-4.75"]}
 
 
@@ -113,6 +118,82 @@ def test_a_real_study_shows_every_figure_and_its_audio_plays(page, demo_study, t
         "(a) => new Promise((done) => a.ontimeupdate = () => a.played.length && done(a.played.start(0)))"
     )
     assert first.evaluate("(a) => a.paused") and reached > 0.2
+
+
+def test_each_pair_of_rates_has_its_own_ranking_and_players(page, tmp_path):
+    folders = []
+    for rates in (Rates(8000, 16000), Rates(8000, 48000), Rates(16000, 48000)):
+        scored = replace(evaluation(a=0.2, b=0.1), rates=rates)
+        scored.scores = [
+            replace(score, values=score.values | {"lsd": score.values["pesq_wb"]}) for score in scored.scores
+        ]
+        noise = np.random.default_rng(0).uniform(-0.1, 0.1, 2 * rates.output)
+        scored.examples = [Example("amr-4.75", "u0", {"reference": noise, "a": noise})]
+        folders.append(
+            shutil.copytree(
+                STORED / "wideline", tmp_path / str(len(folders)), ignore=shutil.ignore_patterns("validation", "test")
+            )
+        )
+        save_evaluation(
+            replace(scored, models={"a": scored.models["a"]}, scores=scored.scores[:8]), folders[-1] / "validation"
+        )
+        save_evaluation(scored, tmp_path / f"scores {rates}")
+    assert main(["report", *map(str, sorted(tmp_path.iterdir())), "-o", str(tmp_path / "r.html")]) == 0
+    page.goto((tmp_path / "r.html").as_uri())
+    headings = ["Trajectories", "Trajectories, 8 to 48 kHz", "Trajectories, 16 to 48 kHz"]
+    assert page.locator("#training h3").all_inner_texts()[:3] == headings
+    by_pesq, by_lsd = ["a", "b"], ["b", "a"]
+    for title, ranking, top in (("", by_pesq, 8), (", 8 to 48 kHz", by_lsd, 24), (", 16 to 48 kHz", by_lsd, 24)):
+        section = page.locator(f"section:has(h2:text-is('Scores on speech{title}'))")
+        assert [name for name in section.locator(".leaderboard tbody th").all_inner_texts() if name in "ab"] == ranking
+        assert section.locator(".spectrogram span").all_inner_texts()[:3] == [f"{top} kHz", f"{top // 2}", "2.0 s"]
+        seconds = "(a) => new Promise((done) => { a.onloadedmetadata = () => done(a.duration); a.preload = 'auto' })"
+        assert section.locator("audio").first.evaluate(seconds) == 2
+
+
+def test_the_best_trial_has_one_name_and_colour_and_each_chart_a_legend(page, tmp_path):
+    best = Study.load(STORED / "study").best.folder
+    scored = evaluation(**{f"{best}/best": 0.1, "better": 0.2})
+    scored.models[f"{best}/best"] = ModelSummary(f"studies/study/{best}/checkpoints/best.ckpt")
+    save_evaluation(scored, tmp_path / "scores")
+    assert main(["report", str(tmp_path / "scores"), str(STORED / "study"), "-o", str(tmp_path / "r.html")]) == 0
+    page.goto((tmp_path / "r.html").as_uri())
+    look = "(all) => all.map((name) => `${name.textContent} ${name.className}`)"
+    assert set(page.locator(".name", has_text=best).evaluate_all(look)) == {f"study/{best} name colour0"}
+    assert set(page.locator(".name.colour0").all_text_contents()) == {f"study/{best}"}
+    for figure in page.locator(".charts figure").all():
+        assert figure.locator(".series.colour0").count() == figure.locator(".legend .colour0").count() == 1
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_a_reload_keeps_the_channel_and_no_bar_hides_the_focus(page, tmp_path, width):
+    save_evaluation(evaluation(["gsm", "amr-7.4+loss3"], a=0.1), tmp_path / "scores")
+    assert main(["report", str(tmp_path / "scores"), str(STORED / "evaluation"), "-o", str(tmp_path / "r.html")]) == 0
+    page.set_viewport_size({"width": width, "height": 500})
+    page.goto((tmp_path / "r.html").as_uri())
+    page.click("button:text('amr-7.4+loss3')")
+    page.click("nav a >> nth=1")
+    page.reload()
+    assert page.inner_text("#scores-1 [aria-pressed=true]") == "amr-7.4+loss3"
+    assert page.locator("#scores-1 .panel").last.is_visible()
+    page.locator("audio:visible").last.focus()
+    covered = """() => { const focus = document.activeElement, box = focus.getBoundingClientRect();
+        const seen = document.elementFromPoint(box.left + Math.min(20, box.width / 2), box.top + 4);
+        return focus.matches(".card :not(.scroll)") && !focus.contains(seen) && focus.outerHTML.slice(0, 80); }"""
+    for _ in range(45):
+        page.keyboard.press("Shift+Tab")
+        assert not page.evaluate(covered)
+
+
+def test_the_audio_of_many_folders_is_not_held_at_once(tmp_path):
+    scored = replace(evaluation(a=0.1), examples=[Example("amr-4.75", "u0", {"a": np.zeros(250_000)})])
+    for number in range(10):
+        save_evaluation(scored, tmp_path / str(number))
+    tracemalloc.start()
+    sources = read_sources(list(tmp_path.iterdir()), top=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3e6 and len(sources.evaluations[9].examples["a"]["amr-4.75", "u0"]()) == 250_000
 
 
 def test_without_examples_the_page_holds_no_speech(demo_study, tmp_path):

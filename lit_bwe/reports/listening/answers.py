@@ -1,17 +1,12 @@
-"""The answer files that the listening page saves, and the comparison MOS that they give."""
+"""The answer files that the listening page saves."""
 
 import base64
 import json
 import logging
-import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
-from scipy import stats
 
 from lit_bwe.errors import UserError
 from lit_bwe.files import read_json
@@ -30,7 +25,7 @@ SCALE = {
 }
 
 
-class Pair(NamedTuple):
+class StimulusPair(NamedTuple):
     system: str
     against: str
     utterance: str
@@ -44,21 +39,11 @@ class Sitting:
     id: str
     listener: str
     saved: str
-    pairs: list[Pair]
-    ratings: dict[Pair, int]
+    pairs: list[StimulusPair]
+    ratings: dict[StimulusPair, int]
 
 
-class Score(NamedTuple):
-    system: str
-    against: str
-    cmos: float
-    low: float
-    high: float
-    listeners: int
-    ratings: int
-
-
-def seal(pairs: Sequence[Pair]) -> str:
+def seal(pairs: Sequence[StimulusPair]) -> str:
     """Which system is which, kept from a listener's eyes. It travels in each answer file, so it cannot get lost."""
     return base64.b64encode(json.dumps(pairs).encode()).decode()
 
@@ -66,7 +51,7 @@ def seal(pairs: Sequence[Pair]) -> str:
 def read_sitting(path: Path) -> Sitting:
     saved = read_json(path, FORMAT)
     try:
-        pairs = [Pair(*pair) for pair in json.loads(base64.b64decode(saved["key"]))]
+        pairs = [StimulusPair(*pair) for pair in json.loads(base64.b64decode(saved["key"]))]
         ratings = {}
         for number, answer in enumerate(saved["answers"], start=1):
             index, rating, swapped = answer["pair"], answer["rating"], answer["swapped"]
@@ -85,9 +70,10 @@ def read_sitting(path: Path) -> Sitting:
 
 
 def read_sittings(paths: Iterable[Path]) -> list[Sitting]:
-    """A sitting that was saved twice counts once, as it was last saved."""
+    """A sitting that was saved twice counts once, as last saved. Its answers only grow, while a clock may go back."""
     latest: dict[str, tuple[Path, Sitting]] = {}
-    given = sorted(((path, read_sitting(path)) for path in paths), key=lambda item: item[1].saved)
+    given = [(path, read_sitting(path)) for path in paths]
+    given.sort(key=lambda item: (len(item[1].ratings), item[1].saved))
     for path, sitting in given:
         if sitting.test != given[0][1].test:
             raise UserError(f"{given[0][0]} and {path} answer different tests: score each test by itself")
@@ -98,24 +84,3 @@ def read_sittings(paths: Iterable[Path]) -> list[Sitting]:
         if len(sitting.ratings) < len(sitting.pairs):
             log.warning("%s answers %d of %d pairs", path, len(sitting.ratings), len(sitting.pairs))
     return [sitting for _, sitting in latest.values()]
-
-
-def comparison_mos(sittings: Sequence[Sitting]) -> list[Score]:
-    """The mean of listeners' means, with Student's 95% interval over listeners.
-
-    One listener's ratings are not independent, so counting each would claim too much. One listener gives no interval.
-    """
-    ratings: dict[tuple[str, str], dict[str, list[int]]] = {
-        (pair.system, pair.against): defaultdict(list) for sitting in sittings for pair in sitting.pairs
-    }
-    for sitting in sittings:
-        for pair, rating in sitting.ratings.items():
-            ratings[pair.system, pair.against][sitting.listener.strip().casefold() or sitting.id].append(rating)
-    scores = []
-    for comparison, by_listener in ratings.items():
-        means = [np.mean(given) for given in by_listener.values()]
-        cmos = float(np.mean(means)) if means else math.nan
-        margin = float(stats.t.ppf(0.975, len(means) - 1) * stats.sem(means)) if len(means) > 1 else math.nan
-        low, high = np.clip([cmos - margin, cmos + margin], min(SCALE), max(SCALE)).tolist()
-        scores.append(Score(*comparison, cmos, low, high, len(means), sum(map(len, by_listener.values()))))
-    return scores

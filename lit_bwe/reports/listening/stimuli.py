@@ -3,90 +3,24 @@
 import logging
 import random
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
 
 import numpy as np
 
-from lit_bwe import audio, inference
+from lit_bwe import audio
+from lit_bwe.audio import Rates
 from lit_bwe.channels import Channel
 from lit_bwe.errors import UserError, unknown
-from lit_bwe.evaluation.folders import by_stem, read_reference, stem_below
-from lit_bwe.evaluation.results import BASELINE
+from lit_bwe.evaluation.folders import read_reference, stem_below
 from lit_bwe.evaluation.speakers import speaker_of
-from lit_bwe.evaluation.systems import labelled
 from lit_bwe.progress import progress
+from lit_bwe.reports.listening.conditions import ANCHORS, NARROWBAND, ORIGINAL, Condition, Excerpt, upsampled
 
 logger = logging.getLogger(__name__)
 
-NARROWBAND, ORIGINAL = ANCHORS = "narrowband", "original"
 SECONDS = (1, 12)  # long enough to judge, and short enough to remember A while hearing B
-
-
-@dataclass(frozen=True)
-class Utterance:
-    stem: Path
-    narrow: np.ndarray
-    reference: np.ndarray
-
-
-System = Callable[[Utterance], np.ndarray]
-
-
-def load_systems(models: Sequence[str], oracle_gain: bool) -> dict[str, System]:
-    """Each of `models` is a source, or NAME=SOURCE."""
-    split = [
-        model.partition("=")[::2] if "=" in model and not Path(model).exists() else ("", model) for model in models
-    ]
-    labels = {source: label for label, source in labelled([source for _, source in split]).items()}
-    systems: dict[str, System] = {}
-    for name, source in split:
-        name = name or labels[source]
-        if name in (*systems, *ANCHORS):
-            raise UserError(f"two systems are called {name}; name one with --model NAME=SOURCE")
-        if Path(source).is_dir():
-            systems[name] = partial(ready_made, source, by_stem(Path(source)))
-            continue
-        systems[name] = enhanced(source)
-        if oracle_gain and (oracle := with_oracle_gain(source)):
-            systems[f"{name}, oracle gain"] = oracle
-    if oracle_gain and len(systems) == len(models):
-        raise UserError("--oracle-gain needs the checkpoint of a CQT-ABE model among the --model options")
-    return systems
-
-
-def enhanced(source: str) -> System:
-    enhancer = inference.load(source)
-    return lambda utterance: enhancer(utterance.narrow)
-
-
-def ready_made(folder: str, files: dict[Path, list[Path]], utterance: Utterance) -> np.ndarray:
-    if len(found := files.get(utterance.stem, [])) != 1:
-        raise UserError(f"{folder} must hold one file for {utterance.stem}, but has {len(found)}")
-    return audio.read_mono(found[0], audio.WIDE_RATE)
-
-
-def with_oracle_gain(source: str) -> System | None:
-    if source == BASELINE or source.endswith(".onnx"):
-        return None
-    import torch
-
-    from lit_bwe.models.checkpoint import load_model
-    from lit_bwe.models.cqt_abe import CQTABEModel
-
-    model = load_model(source)
-    if not isinstance(model, CQTABEModel):
-        return None
-
-    def extend(utterance: Utterance) -> np.ndarray:
-        signals = utterance.narrow, audio.fit_length(utterance.reference, 2 * len(utterance.narrow))
-        narrow, reference = (torch.from_numpy(signal)[None] for signal in signals)
-        return model.extend(narrow, reference, gain="oracle")[0].numpy()
-
-    return extend
 
 
 def compare(systems: Sequence[str], against: Sequence[str]) -> list[tuple[str, str]]:
@@ -100,7 +34,7 @@ def compare(systems: Sequence[str], against: Sequence[str]) -> list[tuple[str, s
     return comparisons
 
 
-def choose_speech(folder: Path, count: int, seed: int) -> dict[Path, np.ndarray]:
+def choose_speech(folder: Path, count: int, seed: int, rates: Rates) -> dict[Path, np.ndarray]:
     """Random utterances, taken from each speaker in turn."""
     paths = audio.find_audio(folder)
     by_speaker = defaultdict(list)
@@ -109,29 +43,31 @@ def choose_speech(folder: Path, count: int, seed: int) -> dict[Path, np.ndarray]
     chosen: dict[Path, np.ndarray] = {}
     for path in filter(None, chain(*zip_longest(*by_speaker.values()))):
         try:
-            wide = read_reference(path)
+            wide = read_reference(path, rates)
         except UserError as error:
             logger.warning("%s; it is left out", error)
             continue
-        if SECONDS[0] <= len(wide) / audio.WIDE_RATE <= SECONDS[1]:
+        if SECONDS[0] <= len(wide) / rates.output <= SECONDS[1]:
             chosen[stem_below(path, folder)] = wide
         if len(chosen) == count:
             return chosen
-    shortfall = f"{folder} has {len(chosen)} wideband utterances of {SECONDS[0]} to {SECONDS[1]} seconds"
+    shortfall = f"{folder} has {len(chosen)} utterances of {SECONDS[0]} to {SECONDS[1]} seconds at {rates.output} Hz"
     if not chosen:
         raise UserError(shortfall)
     logger.warning("%s, so the test uses those", shortfall)
     return chosen
 
 
-def render(speech: dict[Path, np.ndarray], channel: Channel, systems: dict[str, System]) -> dict[str, dict]:
+def render(
+    speech: Mapping[Path, np.ndarray], channel: Channel, conditions: Mapping[str, Condition], rates: Rates
+) -> dict[str, dict[str, np.ndarray]]:
     """Narrowband speech is upsampled too, so that the browser treats every clip alike."""
-    systems = {NARROWBAND: enhanced(BASELINE), ORIGINAL: lambda utterance: utterance.reference} | systems
+    every: dict[str, Condition] = {NARROWBAND: upsampled, ORIGINAL: lambda excerpt: excerpt.reference, **conditions}
     stimuli = {}
     with progress("Enhancing", len(speech)) as advance:
         for stem, wide in speech.items():
-            utterance = Utterance(stem, *channel.pair(wide))
+            excerpt = Excerpt(stem, *channel.pair(wide, rates), rates)
             # Equal lengths, or a listener could tell the systems apart by them.
-            stimuli[stem.as_posix()] = {name: audio.fit_length(f(utterance), len(wide)) for name, f in systems.items()}
+            stimuli[stem.as_posix()] = {name: audio.fit_length(f(excerpt), len(wide)) for name, f in every.items()}
             advance(1)
     return stimuli

@@ -1,14 +1,27 @@
 "use strict";
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
+// The chosen channels are kept in the address, so that a reload or a bookmark returns to them.
 for (const tabs of all(".tabs")) {
+  const section = tabs.parentElement;
   const buttons = all("button", tabs);
-  const panels = all(".panel", tabs.parentElement);
-  buttons.forEach((button, chosen) => button.addEventListener("click", () => {
-    for (const audio of all("audio")) audio.pause();
-    buttons.forEach((other, index) => other.setAttribute("aria-pressed", index === chosen));
-    panels.forEach((panel, index) => (panel.hidden = index !== chosen));
-  }));
+  const choose = (chosen) => {
+    buttons.forEach((button) => button.setAttribute("aria-pressed", button === chosen));
+    all(".panel", section).forEach((panel, index) => (panel.hidden = buttons[index] !== chosen));
+  };
+  for (const button of buttons) {
+    if (button.textContent === new URL(location).searchParams.get(section.id)) {
+      choose(button);
+      tabs.scrollLeft = button.offsetLeft - 40;
+    }
+    button.addEventListener("click", () => {
+      for (const audio of all("audio")) audio.pause();
+      choose(button);
+      const address = new URL(location);
+      address.searchParams.set(section.id, button.textContent);
+      history.replaceState(null, "", address);
+    });
+  }
 }
 
 // A column sorts best first, with missing values last.
@@ -24,6 +37,11 @@ for (const heading of all("th[data-best]")) {
     heading.setAttribute("aria-sort", "other");
   });
 }
+
+// A browser leaves a heading where it is as long as any of it shows beside the table's first column.
+addEventListener("focusin", ({ target }) => {
+  if (target.matches("thead :focus-visible")) target.scrollIntoView({ block: "nearest", inline: "nearest" });
+});
 
 // Pointing at a name in a legend brings out its lines and bars.
 for (const name of all(".legend .name")) {

@@ -1,26 +1,32 @@
-"""Merges evaluations into boards. Only scores of the very same speech are ever ranked or subtracted."""
+"""Merges evaluations. Only scores of the very same speech, at the same rates, are ever ranked or subtracted."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
+from lit_bwe.audio import WIDE_RATE, Rates
 from lit_bwe.evaluation.metrics import METRICS
-from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, ModelSummary, Score
+from lit_bwe.evaluation.results import BASELINE, REFERENCE, ModelSummary, Score
 from lit_bwe.evaluation.statistics import Interval, interval, mean
+from lit_bwe.reports.numbers import with_rates
+from lit_bwe.reports.sources import Examples, NamedEvaluation
 
 GUARDS_DB = {"level": 0.6, "high": 3.0}
+
+
+def leading_metric(wanted: str, rates: Rates) -> str:
+    """PESQ hears nothing above 8 kHz, so it cannot rank what is restored there."""
+    return wanted or ("pesq_wb" if rates.output <= WIDE_RATE else "lsd")
 
 
 @dataclass
 class System:
     label: str
-    facts: ModelSummary
+    summary: ModelSummary
     scores: dict[str, dict[str, Score]] = field(default_factory=lambda: defaultdict(dict))
     """By channel, then by utterance."""
-    examples: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
+    examples: Examples = field(default_factory=dict)
 
     def values(self, channel: str, metric: str) -> dict[str, float]:
         scores = self.scores.get(channel, {})
@@ -56,12 +62,17 @@ class System:
 
 
 @dataclass
-class Board:
+class Leaderboard:
     data: str
+    rates: Rates
     speakers: dict[str, str]
     """The speaker of each utterance."""
     systems: dict[str, System] = field(default_factory=dict)
-    references: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
+    references: Examples = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        return with_rates(self.data, self.rates)
 
     @property
     def channels(self) -> list[str]:
@@ -72,7 +83,7 @@ class Board:
 
     def ranking_metric(self, channel: str, wanted: str) -> str:
         scored = self.metrics(channel)
-        return next(name for name in (wanted, "pesq_wb", *scored) if name in scored)
+        return next(name for name in (wanted, leading_metric("", self.rates), *scored) if name in scored)
 
     def ranked(self, channel: str, wanted: str) -> list[System]:
         metric = self.ranking_metric(channel, wanted)
@@ -100,40 +111,37 @@ class Board:
         known = self.systems.get(system.label)
         if known is None:
             self.systems[system.label] = system
-        elif known.facts.source == system.facts.source and known.agrees(system):
+        elif known.summary.source == system.summary.source and known.agrees(system):
             known.absorb(system)
         else:
             self.add(replace(system, label=f"{system.label} ({origin})"), origin)
 
 
-def systems_of(evaluation: Evaluation) -> dict[str, System]:
-    systems = {label: System(label, facts) for label, facts in evaluation.models.items()}
-    for score in evaluation.scores:
+def systems_of(source: NamedEvaluation) -> dict[str, System]:
+    systems = {label: System(label, summary) for label, summary in source.evaluation.models.items()}
+    for score in source.evaluation.scores:
         system = systems.setdefault(score.model, System(score.model, ModelSummary(score.model)))
         system.scores[score.channel][score.utterance] = score
-    for example in evaluation.examples:
-        for label in example.signals.keys() & systems.keys():
-            systems[label].examples[example.channel, example.utterance] = example.signals[label]
-    return systems
+    return {label: replace(system, examples=source.examples.get(label, {})) for label, system in systems.items()}
 
 
-def build_boards(evaluations: Iterable[tuple[str, Evaluation]]) -> list[Board]:
-    """Each evaluation comes with a name for its folder, which tells apart two models of one label."""
-    boards: list[Board] = []
-    for origin, evaluation in evaluations:
-        systems = systems_of(evaluation)
+def build_leaderboards(sources: Iterable[NamedEvaluation]) -> list[Leaderboard]:
+    leaderboards: list[Leaderboard] = []
+    for source in sources:
+        evaluation, systems = source.evaluation, systems_of(source)
         speakers = {score.utterance: score.speaker for score in evaluation.scores}
-        board = next((board for board in boards if board.speakers == speakers and same_input(board, systems)), None)
-        if board is None:
-            boards.append(board := Board(evaluation.data, speakers))
+        alike = (each for each in leaderboards if (each.rates, each.speakers) == (evaluation.rates, speakers))
+        leaderboard = next((each for each in alike if same_input(each, systems)), None)
+        if leaderboard is None:
+            leaderboards.append(leaderboard := Leaderboard(evaluation.data, evaluation.rates, speakers))
         for system in systems.values():
-            board.add(system, origin)
-        for example in evaluation.examples:
-            if REFERENCE in example.signals:
-                board.references.setdefault((example.channel, example.utterance), example.signals[REFERENCE])
-    return boards
+            leaderboard.add(system, source.name)
+        for key, read in source.examples.get(REFERENCE, {}).items():
+            leaderboard.references.setdefault(key, read)
+    return leaderboards
 
 
-def same_input(board: Board, systems: dict[str, System]) -> bool:
+def same_input(leaderboard: Leaderboard, systems: dict[str, System]) -> bool:
     """Two corpora may use the same file names, but plain upsampling will not score the same on both."""
-    return BASELINE not in board.systems or BASELINE not in systems or systems[BASELINE].agrees(board.systems[BASELINE])
+    ours, theirs = leaderboard.systems.get(BASELINE), systems.get(BASELINE)
+    return ours is None or theirs is None or theirs.agrees(ours)

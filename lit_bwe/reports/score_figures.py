@@ -1,4 +1,4 @@
-"""What the page shows of one board: tables, per-speaker bars, quality against bitrate, and examples."""
+"""What the page shows of one leaderboard: tables, per-speaker bars, quality against bitrate, and examples."""
 
 import math
 from collections import defaultdict
@@ -10,8 +10,8 @@ from lit_bwe.channels import RATES
 from lit_bwe.evaluation.metrics import METRICS
 from lit_bwe.evaluation.results import BASELINE
 from lit_bwe.evaluation.statistics import Interval, mean
-from lit_bwe.reports.boards import Board, System
 from lit_bwe.reports.charts import Chart, Series, chart
+from lit_bwe.reports.leaderboard import Leaderboard, System, leading_metric
 from lit_bwe.reports.players import example_players
 
 SYSTEMS_IN_FIGURES = 8
@@ -26,11 +26,11 @@ class Cell:
     """A CSS class: best, guard, better or worse."""
 
 
-def board_view(board: Board, wanted: str, pens: Mapping[str, str], examples: int) -> dict[str, Any]:
+def scores_view(leaderboard: Leaderboard, wanted: str, colours: Mapping[str, str], examples: int) -> dict[str, Any]:
     channels = []
-    for channel in board.channels:
-        ranked, metrics = board.ranked(channel, wanted), board.metrics(channel)
-        metric = board.ranking_metric(channel, wanted)
+    for channel in leaderboard.channels:
+        ranked, metrics = leaderboard.ranked(channel, wanted), leaderboard.metrics(channel)
+        metric = leaderboard.ranking_metric(channel, wanted)
         models = [system for system in ranked if system.label != BASELINE][:SYSTEMS_IN_FIGURES]
         shown = [system for system in ranked if system.label == BASELINE] + models
         channels.append(
@@ -38,17 +38,23 @@ def board_view(board: Board, wanted: str, pens: Mapping[str, str], examples: int
                 "label": channel,
                 "metric": metric,
                 "metrics": metrics,
-                "leaderboard": leaderboard(board, ranked, channel),
+                "rows": score_rows(leaderboard, ranked, channel),
                 "directed": directed(metrics),
                 "differences": differences(ranked, channel, directed(metrics)),
-                "shown": shown,
+                "legend": {system.label: colours[system.label] for system in shown},
                 "cut": len(shown) < len(ranked),
-                "speakers": {name: speaker_bars(board, shown, channel, name) for name in headline(metrics, metric)},
-                "examples": example_players(board, shown, channel, examples),
+                "speakers": {
+                    name: speaker_bars(leaderboard, shown, channel, name) for name in headline(metrics, metric)
+                },
+                "examples": example_players(leaderboard, shown, channel, examples),
             }
         )
-    charts = [made for name in headline(METRICS, wanted) if (made := against_bitrate(board, name, pens))]
-    return {"board": board, "channels": channels, "bitrates": charts}
+    charts = [
+        made
+        for name in headline(METRICS, leading_metric(wanted, leaderboard.rates))
+        if (made := against_bitrate(leaderboard, name, colours))
+    ]
+    return {"leaderboard": leaderboard, "channels": channels, "bitrates": charts}
 
 
 def directed(metrics: list[str]) -> list[str]:
@@ -59,12 +65,12 @@ def headline(available: Container[str], metric: str) -> list[str]:
     return [name for name in dict.fromkeys(("pesq_nb", "pesq_wb", metric)) if name in available]
 
 
-def leaderboard(board: Board, ranked: list[System], channel: str) -> list[tuple[System, list[Cell]]]:
+def score_rows(leaderboard: Leaderboard, ranked: list[System], channel: str) -> list[tuple[System, list[Cell]]]:
     rows: list[tuple[System, list[Cell]]] = [(system, []) for system in ranked]
-    for name in board.metrics(channel):
-        best = board.ranked(channel, name)[0] if METRICS[name].best != "zero" and len(ranked) > 1 else None
+    for name in leaderboard.metrics(channel):
+        best = leaderboard.ranked(channel, name)[0] if METRICS[name].best != "zero" and len(ranked) > 1 else None
         for system, cells in rows:
-            mark = "guard" if board.breaks_guard(system, channel, name) else "best" if system is best else ""
+            mark = "guard" if leaderboard.breaks_guard(system, channel, name) else "best" if system is best else ""
             cells.append(Cell(system.interval(channel, name), METRICS[name].digits, mark))
     return rows
 
@@ -87,13 +93,13 @@ def difference(system: System, anchor: System, channel: str, metric: str) -> Cel
     return Cell(value, METRICS[metric].digits, mark)
 
 
-def speaker_bars(board: Board, systems: list[System], channel: str, metric: str) -> dict[str, list[tuple]]:
+def speaker_bars(leaderboard: Leaderboard, systems: list[System], channel: str, metric: str) -> dict[str, list[tuple]]:
     """(label, mean, share of the bar's full length) for each system, by speaker."""
     values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for system in systems:
         for utterance, value in system.values(channel, metric).items():
             if math.isfinite(value):
-                values[board.speakers[utterance]][system.label].append(value)
+                values[leaderboard.speakers[utterance]][system.label].append(value)
     means = {speaker: {label: mean(v) for label, v in values[speaker].items()} for speaker in sorted(values)}
     every = [0, *(value for by_label in means.values() for value in by_label.values())]
     low, high = PESQ_RANGE if metric.startswith("pesq") else (min(every), max(every))
@@ -103,11 +109,11 @@ def speaker_bars(board: Board, systems: list[System], channel: str, metric: str)
     }
 
 
-def against_bitrate(board: Board, metric: str, pens: Mapping[str, str]) -> Chart | None:
+def against_bitrate(leaderboard: Leaderboard, metric: str, colours: Mapping[str, str]) -> Chart | None:
     series = []
-    for system in board.systems.values():
+    for system in leaderboard.systems.values():
         means = {rate / 1000: found for channel, rate in RATES.items() if (found := system.interval(channel, metric))}
         if len(means) > 2:  # two rates alone would draw a straight line where there is a curve
             middle, low, high = zip(*((each.mean, each.low, each.high) for each in means.values()), strict=True)
-            series.append(Series(list(means), middle, pens[system.label], "joined", (low, high)))
+            series.append(Series(list(means), middle, system.label, colours[system.label], "joined", (low, high)))
     return chart(METRICS[metric].title, series, "AMR bitrate (kbit/s)") if series else None

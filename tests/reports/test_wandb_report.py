@@ -11,7 +11,7 @@ import pytest
 import wandb
 
 from lit_bwe.cli.main import main
-from lit_bwe.reports.hosted import markdown
+from lit_bwe.reports.wandb_report import markdown
 from lit_bwe.runs.study import Study
 
 PROJECT = {"id": "p", "internalId": "p", "name": "bwe", "entityName": "team", "createdAt": "2027-01-01T00:00:00"}

@@ -11,9 +11,9 @@ import wandb_workspaces.reports.v2 as wr
 
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.metrics import METRICS
-from lit_bwe.reports.boards import Board, System, build_boards
-from lit_bwe.reports.numbers import costs, decimal
-from lit_bwe.reports.scoreboard import Cell, differences, directed, headline, leaderboard
+from lit_bwe.reports.leaderboard import Leaderboard, System, build_leaderboards, leading_metric
+from lit_bwe.reports.numbers import costs, decimal, with_rates
+from lit_bwe.reports.score_figures import Cell, differences, directed, headline, score_rows
 from lit_bwe.reports.sources import Sources
 from lit_bwe.reports.trajectories import loss_keys, score_keys, title
 from lit_bwe.runs.run import RunRecord
@@ -54,18 +54,19 @@ def blocks(sources: Sources, metric: str, entity: str, project: str) -> Iterator
             panel.layout = wr.Layout(x=place % 2 * 12, y=place // 2 * 8, w=12, h=8)
         return wr.PanelGrid(runsets=[wr.Runset(entity, project, filters=f"ID in {list(ids)!r}")], panels=panels)
 
-    for board in build_boards(sources.evaluations):
-        yield wr.H1(f"Scores on {board.data}")
-        for channel in board.channels:
+    for leaderboard in build_leaderboards(sources.evaluations):
+        yield wr.H1(f"Scores on {leaderboard.title}")
+        for channel in leaderboard.channels:
             yield wr.H2(channel)
-            yield from map(wr.MarkdownBlock, tables(board, channel, metric))
+            yield from map(wr.MarkdownBlock, tables(leaderboard, channel, metric))
     for run in sources.runs:
         if not run.wandb_id:
             logger.warning("%s did not log to W&B, so the report's panels leave it out", run.name)
-    if tracked := [run for run in sources.runs if run.wandb_id]:
-        yield wr.H1("Training")
-        yield grid([str(run.wandb_id) for run in tracked], list(run_panels(tracked, metric)))
-    for study in sources.studies:
+    for rates, runs in sources.runs_by_rates().items():
+        if tracked := [run for run in runs if run.wandb_id]:
+            yield wr.H1(with_rates("Training", rates))
+            yield grid([str(run.wandb_id) for run in tracked], list(run_panels(tracked, leading_metric(metric, rates))))
+    for study, _ in sources.studies:
         header, *rows = study.table()
         yield wr.H1(f"Study {study.name}")
         yield wr.MarkdownBlock(markdown(header, rows))
@@ -94,11 +95,11 @@ def study_panels(study: Study) -> Iterator[Any]:
     yield wr.ParameterImportancePlot(with_respect_to=key)
 
 
-def tables(board: Board, channel: str, metric: str) -> Iterator[str]:
-    ranked, metrics = board.ranked(channel, metric), board.metrics(channel)
+def tables(leaderboard: Leaderboard, channel: str, metric: str) -> Iterator[str]:
+    ranked, metrics = leaderboard.ranked(channel, metric), leaderboard.metrics(channel)
     rows = [
-        [*texts(system, cells), *(text for _, text in costs(system.facts))]
-        for system, cells in leaderboard(board, ranked, channel)
+        [*texts(system, cells), *(text for _, text in costs(system.summary))]
+        for system, cells in score_rows(leaderboard, ranked, channel)
     ]
     yield markdown(["Model", *(METRICS[name].title for name in metrics), "Weights", "GMAC/s", "Speed"], rows)
     for anchor, pairs in differences(ranked, channel, directed(metrics)).items():

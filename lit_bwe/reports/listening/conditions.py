@@ -1,0 +1,109 @@
+"""The systems that a listening test compares, and the rates at which it runs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from lit_bwe import audio, inference
+from lit_bwe.audio import Rates
+from lit_bwe.errors import UserError
+from lit_bwe.evaluation.folders import by_stem
+from lit_bwe.evaluation.results import BASELINE
+from lit_bwe.evaluation.systems import name_systems
+
+NARROWBAND, ORIGINAL = ANCHORS = "narrowband", "original"
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """One utterance: the line's output at `rates.input`, and the speech at `rates.output`."""
+
+    stem: Path
+    narrow: np.ndarray
+    reference: np.ndarray
+    rates: Rates
+
+
+Condition = Callable[[Excerpt], np.ndarray]
+"""What one system makes of an excerpt, at the test's output rate."""
+
+
+def load_conditions(
+    models: Sequence[str], oracle_gain: bool, data: Path, asked: Rates | None
+) -> tuple[dict[str, Condition], Rates]:
+    """Each of `models` is a source, or NAME=SOURCE."""
+    sources = name_systems(models, [])[0]
+    conditions: dict[str, Condition] = {}
+    needs: dict[str, Rates] = {}
+    folders = []
+    for name, source in sources.items():
+        if name in ANCHORS:
+            raise UserError(f"two systems are called {name}; name one with --model NAME=SOURCE")
+        if source == BASELINE:
+            conditions[name] = upsampled
+        elif Path(source).is_dir():
+            folders.append(Path(source))
+            conditions[name] = partial(ready_made, source, by_stem(Path(source)))
+        else:
+            enhancer = inference.load(source)
+            conditions[name], needs[name] = partial(enhanced, enhancer), enhancer.rates
+            if oracle_gain and (oracle := with_oracle_gain(source)):
+                conditions[f"{name}, oracle gain"] = oracle
+    if oracle_gain and len(conditions) == len(sources):
+        raise UserError("--oracle-gain needs the checkpoint of a CQT-ABE model among the --model options")
+    rates = asked or natural_rates(list(needs.values()), data, folders)
+    for name, own in needs.items():
+        if own.input != rates.input:
+            raise UserError(f"{name} goes from {own}, so it cannot share a test that goes from {rates}")
+    return conditions, rates
+
+
+def natural_rates(models: Sequence[Rates], data: Path, folders: Sequence[Path]) -> Rates:
+    """The highest output rate of any system, so that none loses a band that it made. A folder's is capped by `data`."""
+
+    def rate_in(folder: Path) -> int:
+        with audio.Reader(audio.find_audio(folder)[0]) as reader:
+            return reader.rate
+
+    models = models or [audio.NARROW_TO_WIDE]
+    outputs = [rates.output for rates in models] + [min(rate_in(folder), rate_in(data)) for folder in folders]
+    return Rates(models[0].input, max(outputs))
+
+
+def enhanced(enhancer: inference.Enhancer, excerpt: Excerpt) -> np.ndarray:
+    return audio.resample(enhancer(excerpt.narrow), enhancer.rates.output, excerpt.rates.output)
+
+
+def upsampled(excerpt: Excerpt) -> np.ndarray:
+    return inference.upsampler(excerpt.rates)(excerpt.narrow)
+
+
+def ready_made(folder: str, files: dict[Path, list[Path]], excerpt: Excerpt) -> np.ndarray:
+    if len(found := files.get(excerpt.stem, [])) != 1:
+        raise UserError(f"{folder} must hold one file for {excerpt.stem}, but has {len(found)}")
+    return audio.read_mono(found[0], excerpt.rates.output)
+
+
+def with_oracle_gain(source: str) -> Condition | None:
+    if source.lower().endswith(".onnx"):
+        return None
+    import torch
+
+    from lit_bwe.models.checkpoint import load_model
+    from lit_bwe.models.cqt_abe import CQTABEModel
+
+    model = load_model(source)
+    if not isinstance(model, CQTABEModel):
+        return None
+
+    def extend(excerpt: Excerpt) -> np.ndarray:
+        target = audio.resample(excerpt.reference, excerpt.rates.output, model.output_rate)
+        signals = excerpt.narrow, audio.fit_length(target, model.rates.to_output(len(excerpt.narrow)))
+        narrow, reference = (torch.from_numpy(signal)[None] for signal in signals)
+        estimate = model.extend(narrow, reference, gain="oracle")[0].numpy()
+        return audio.resample(estimate, model.output_rate, excerpt.rates.output)
+
+    return extend
