@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,8 @@ def _create_as_private(path: Path, original: Path) -> None:
     path.touch(mode)
     created = path.stat()
     if created.st_gid != status.st_gid and not mode & 0o004:  # another group has other members
-        path.chmod(created.st_mode & 0o700)
+        with suppress(PermissionError):  # FAT has no permissions to set
+            path.chmod(created.st_mode & 0o700)
 
 
 def safe_name(text: str) -> str:

@@ -1,79 +1,58 @@
-"""Converting many files without losing any: which output belongs to which input, and what to do when one fails."""
+"""Converting many files side by side: pipes, progress, and what to do when one fails."""
 
 import logging
-import unicodedata
-from collections import defaultdict
+import shutil
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event
 
-from lit_bwe.audio.reader import SUFFIXES, find_audio
+from lit_bwe.audio.formats import PIPE, Source
+from lit_bwe.audio.jobs import Job, Plan, is_pipe
+from lit_bwe.audio.jobs import plan as plan
 from lit_bwe.errors import UserError, one_line
 from lit_bwe.files import atomic
 from lit_bwe.progress import cores, progress
 
 logger = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Job:
-    source: Path
-    target: Path
-
-    @cached_property
-    def size(self) -> int:
-        return self.source.stat().st_size if self.source.exists() else 0
+Convert = Callable[[Source, Path], Iterable[float] | None]
+MOST_NAMED = 10  # of the files left out for one reason
 
 
-def plan(
-    inputs: Sequence[Path], output: Path, suffix: str = ".wav", overwrite: bool = False, skip_existing: bool = False
-) -> list[Job]:
-    """One file goes to the file `output`. Otherwise `output` is a folder that mirrors the inputs."""
-    for path in inputs:
-        if not path.exists():
-            raise UserError(f"{path} does not exist")
-    if not output.is_dir() and output.suffix.lower() in SUFFIXES:
-        if len(inputs) > 1 or inputs[0].is_dir():
-            raise UserError(f"{output} names one file, but the input is a folder or several files; give a folder")
-        jobs = [Job(inputs[0], output)]
-    elif output.exists() and not output.is_dir():
-        raise UserError(f"{output} is neither a folder nor an audio file's name")
-    else:
-        jobs = _keep_apart([job for path in dict.fromkeys(inputs) for job in _mirror(path, output, suffix)])
-
-    sources = {_identity(job.source) for job in jobs}
-    claimed: dict[str, Job] = {}
-    for job in jobs:
-        if job.target.exists() and _identity(job.target) in sources:
-            raise UserError(f"{job.target} is an input, and inputs are never overwritten; choose another output")
-        other = claimed.setdefault(_spelling(job.target), job)
-        if other is not job:
-            raise UserError(
-                f"{other.source} and {job.source} would both become {job.target}; convert them into separate folders"
-            )
-    if skip_existing:
-        return [job for job in jobs if not job.target.exists()]
-    for job in jobs:
-        if job.target.exists() and not overwrite:
-            raise UserError(f"{job.target} exists; pass --overwrite to replace it or --skip-existing to keep it")
-    return jobs
-
-
-def convert_all(jobs: Sequence[Job], convert: Callable[[Path, Path], Iterable[float] | None], description: str) -> int:
-    """Runs `convert(source, temporary_target)` on all cores. Names each file that fails, and returns their number.
+def convert_all(jobs: Plan, convert: Convert, description: str, threads: int | None = None) -> set[Path]:
+    """Runs `convert(source, temporary_target)` for each job. Names what is left out, and returns what failed.
 
     A slow `convert` can be a generator of the fraction done. It then shows progress, and stops early on Ctrl-C.
     """
+    with ExitStack() as temporary:
+        # Pipes are served here, since only the main thread can be interrupted while it waits for one.
+        ready = [_through_files(job, temporary) for job in jobs]
+        failed = _convert_files(ready, convert, description, threads or cores())
+        for job in ready:
+            if job.pipe and job.target.exists():
+                _send(job.target, job.pipe)
+    for error in jobs.unreadable:
+        logger.error("cannot read the folder %s", one_line(error))
+        failed.add(Path(error.filename))
+    for reason, paths in jobs.left_out.items():
+        if paths:
+            logger.info("left out (%s): %s", reason, _some(paths))
+    return failed
+
+
+def _convert_files(jobs: Sequence[Job], convert: Convert, description: str, threads: int) -> set[Path]:
     stopping = Event()
 
     def succeeds(job: Job) -> bool:
         done = 0.0
         try:
-            with atomic(job.target) as partial:
-                for fraction in convert(job.source, partial) or ():
+            with atomic(job.target, private_as=job.source.file) as partial:
+                for fraction in convert(replace(job.source, stopping=stopping), partial) or ():
                     if stopping.is_set():
                         raise CancelledError
                     advance(job.size * (fraction - done))
@@ -87,45 +66,39 @@ def convert_all(jobs: Sequence[Job], convert: Callable[[Path, Path], Iterable[fl
         return True
 
     longest_first = sorted(jobs, key=lambda job: -job.size)  # so that the cores finish together
-    with progress(description, sum(job.size for job in jobs)) as advance, ThreadPoolExecutor(cores()) as pool:
+    with progress(description, sum(job.size for job in jobs)) as advance:
+        pool = ThreadPoolExecutor(threads)
         try:
-            return list(pool.map(succeeds, longest_first)).count(False)
+            results = zip(longest_first, pool.map(succeeds, longest_first), strict=True)
+            return {job.source.path for job, succeeded in results if not succeeded}
         finally:
             stopping.set()
+            pool.shutdown(cancel_futures=True)
 
 
-def _keep_apart(jobs: list[Job]) -> list[Job]:
-    """Inputs that differ only in their extension keep it: a.gsm and a.alaw become a.gsm.wav and a.alaw.wav."""
-    extensions: dict[str, set[str]] = defaultdict(set)
-    for job in jobs:
-        extensions[_spelling(job.target)].add(job.source.suffix.lower())
-
-    def apart(job: Job) -> Job:
-        if len(extensions[_spelling(job.target)]) == 1:
-            return job
-        target = job.target.with_name(job.source.name + job.target.suffix)
-        logger.info("%s shares its stem with another input, so it becomes %s", job.source, target)
-        return Job(job.source, target)
-
-    return [apart(job) for job in jobs]
+def _through_files(job: Job, temporary: ExitStack) -> Job:
+    """Inputs are read twice and outputs get their header last, so private files stand in for pipes."""
+    path = job.source.path
+    if not job.pipe and not is_pipe(path):
+        return job
+    folder = Path(temporary.enter_context(TemporaryDirectory(prefix="lit-bwe-")))
+    if is_pipe(path):
+        copy = folder / f"input{path.suffix}"
+        with nullcontext(sys.stdin.buffer) if path == PIPE else path.open("rb") as pipe, copy.open("wb") as file:
+            shutil.copyfileobj(pipe, file)
+        job = replace(job, source=replace(job.source, copy=copy))
+    return replace(job, target=folder / f"output{job.target.suffix}") if job.pipe else job
 
 
-def _spelling(path: Path) -> str:
-    """The same for names that many file systems take for one."""
-    return unicodedata.normalize("NFC", str(path)).casefold()
+def _send(result: Path, path: Path) -> None:
+    with result.open("rb") as file, nullcontext(sys.stdout.buffer) if path == PIPE else path.open("wb") as pipe:
+        shutil.copyfileobj(file, pipe)
+        pipe.flush()
 
 
-def _mirror(path: Path, output: Path, suffix: str) -> list[Job]:
-    if not path.is_dir():
-        return [Job(path, output / path.with_suffix(suffix).name)]
-    sources = find_audio(path)
-    folder, results = path.resolve(), output.resolve()
-    if folder in results.parents:  # the results of an earlier run are not inputs
-        sources = [source for source in sources if not source.is_relative_to(path / results.relative_to(folder))]
-    return [Job(source, output / source.relative_to(path).with_suffix(suffix)) for source in sources]
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    """The same for every name and link of a file."""
-    status = path.stat() if path.exists() else path.lstat()
-    return status.st_dev, status.st_ino
+def _some(paths: Sequence[Path]) -> str:
+    """All of a few names, or else one for each extension."""
+    named = paths if len(paths) <= MOST_NAMED else list({path.suffix.lower(): path for path in paths[::-1]}.values())
+    names = ", ".join(map(str, sorted(named[:MOST_NAMED])))
+    rest = len(paths) - len(named[:MOST_NAMED])
+    return f"{names} and {rest:,} more" if rest else names

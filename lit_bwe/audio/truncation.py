@@ -6,16 +6,15 @@ import av
 
 EXACT_DURATION = {"aiff", "au", "caf", "flac", "matroska", "mov", "wav"}  # others estimate it from the bit rate
 SLACK_SECONDS = 0.1
-UNKNOWN_SIZES = range(0x7FFF0000, 1 << 32)  # what writers put into a WAV header when they cannot seek back
 LONGEST_OGG_PAGE = 65307
 
 
-def is_cut_short(path: Path, container: av.container.InputContainer, decoded_seconds: float) -> bool:
-    kind, stream = container.format.name.split(",")[0], container.streams.audio[0]
+def is_cut_short(
+    path: Path, container: av.container.InputContainer, stream: av.AudioStream, decoded_seconds: float
+) -> bool:
+    kind = container.format.name.split(",")[0]
     if kind == "ogg":
         return not _ends_with_last_page(path)
-    if kind == "wav" and _shorter_than_riff_size(path):
-        return True
     if kind not in EXACT_DURATION and not (kind == "mp3" and stream.start_time):  # a start comes from a LAME header
         return False
     if stream.duration and stream.time_base:
@@ -23,12 +22,6 @@ def is_cut_short(path: Path, container: av.container.InputContainer, decoded_sec
     else:
         stated = (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
     return decoded_seconds < stated - SLACK_SECONDS
-
-
-def _shorter_than_riff_size(path: Path) -> bool:
-    with path.open("rb") as file:
-        stated = int.from_bytes(file.read(8)[4:], "little")
-    return path.stat().st_size < stated and stated not in UNKNOWN_SIZES
 
 
 def _ends_with_last_page(path: Path) -> bool:

@@ -1,8 +1,9 @@
 """Writing audio in the format that the extension names."""
 
 import os
+import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -18,6 +19,7 @@ SAMPLE_TYPES = {"int16": "PCM_16", "int24": "PCM_24", "int32": "PCM_32", "float3
 SAMPLE_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}
 WAV_BYTES = 2**32 - 4096  # the most that 32-bit sizes allow, less room for the header
 BLOCK = 1 << 16
+TAG_BYTES = 1024
 
 
 def output_format(suffix: str, sample_type: str = "int16") -> tuple[str, str]:
@@ -37,14 +39,16 @@ def output_format(suffix: str, sample_type: str = "int16") -> tuple[str, str]:
 class Writer:
     """Takes blocks of (frames,) or (frames, channels). Wrap it in `files.atomic` where a partial file would harm."""
 
-    def __init__(self, path: Path, rate: int, channels: int, sample_type: str = "int16", seconds: float = 0) -> None:
+    def __init__(
+        self, path: Path, rate: int, channels: int, sample_type: str = "int16", seconds: float = 0, comment: str = ""
+    ) -> None:
         """`seconds` is a guess at the length, which spares a huge WAV file its change of header."""
         container, subtype = output_format(path.suffix, sample_type)
         if container == "WAV" and seconds * rate * channels * SAMPLE_BYTES[subtype] > WAV_BYTES:
             container = "RF64"
-        self._path, self._bytes = path, 0
+        self._path, self._comment, self._bytes = path, comment, 0
         with _explained():
-            self._file = soundfile.SoundFile(_name(path), "w", rate, channels, subtype, format=container)
+            self._file = self._open(rate, channels, subtype, container)
 
     def __enter__(self) -> Self:
         return self
@@ -52,6 +56,9 @@ class Writer:
     def __exit__(self, *exception: object) -> None:
         with _explained():
             self._file.close()
+        if self._comment and self._file.format == "MP3":  # libsndfile's own tag spoils the header that gives the length
+            with self._path.open("ab") as file:
+                file.write(struct.pack("97s30sB", b"TAG", self._comment.encode(), 255))  # ID3v1, with no genre
 
     def write(self, samples: np.ndarray) -> None:
         if not np.isfinite(samples).all():
@@ -64,20 +71,36 @@ class Writer:
                 block = samples[start : start + BLOCK]
                 self._file.write(to_pcm16(block) if self._file.subtype == "PCM_16" else block)
 
+    def _open(self, rate: int, channels: int, subtype: str, container: str) -> soundfile.SoundFile:
+        file = soundfile.SoundFile(_name(self._path), "w", rate, channels, subtype, format=container)
+        if self._comment and container != "MP3":
+            file.comment = self._comment
+        return file
+
     def _become_rf64(self) -> None:
         """Copies what is written so far, once. Small files thus keep the plain header that every program reads."""
         old = self._file
         old.close()
         aside = self._path.replace(self._path.with_name(f".{os.urandom(6).hex()}.partial"))
         try:
-            self._file = soundfile.SoundFile(
-                _name(self._path), "w", old.samplerate, old.channels, old.subtype, format="RF64"
-            )
+            self._path.touch(aside.stat().st_mode & 0o777)
+            self._file = self._open(old.samplerate, old.channels, old.subtype, "RF64")
             exact = "float32" if old.subtype == "FLOAT" else "int32"
             for block in soundfile.blocks(_name(aside), BLOCK, dtype=exact):
                 self._file.write(block)
         finally:
             aside.unlink()
+
+
+def has_comment(path: Path, comment: str) -> bool:
+    """Whether a `Writer` gave the file this comment."""
+    if not comment or path.suffix.lower() not in LOSSLESS | LOSSY or not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(TAG_BYTES)
+        file.seek(max(0, path.stat().st_size - TAG_BYTES))  # where MP3 has its tag
+        return comment.encode() in start + file.read()
+    return False
 
 
 def _name(path: Path) -> str | bytes:

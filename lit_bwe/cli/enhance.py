@@ -1,6 +1,6 @@
-"""Turn telephone recordings into 16 kHz wideband speech of the same length."""
+"""Turn telephone recordings into wideband speech of the same length."""
 
-from lit_bwe.cli.parser import add_file_arguments, command_parser
+from lit_bwe.cli.parser import add_file_arguments, command_parser, plan_files
 
 
 def main(arguments: list[str]) -> int:
@@ -13,12 +13,13 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--force", action="store_true", help="enhance wideband audio too, replacing its own high band")
     options = parser.parse_args(arguments)
 
-    from lit_bwe.audio.batch import plan
     from lit_bwe.audio.writer import output_format
     from lit_bwe.inference import load
     from lit_bwe.inference.offline import enhance_files
+    from lit_bwe.progress import cores
 
-    jobs = plan(options.inputs, options.output, options.format, options.overwrite, options.skip_existing)
+    jobs = plan_files(options, "Enhanced by lit-bwe")
     if jobs:
         output_format(jobs[0].target.suffix, options.sample_type)  # one message, not one for each file
-    return 1 if enhance_files(jobs, load(options.model), options.force, options.sample_type) else 0
+    threads = options.threads or cores()
+    return 1 if enhance_files(jobs, load(options.model, threads), threads, options.force, options.sample_type) else 0

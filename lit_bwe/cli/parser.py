@@ -3,9 +3,12 @@
 import argparse
 import re
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from lit_bwe.errors import UserError, unknown
+from lit_bwe.errors import UserError, require_positive, unknown
+
+if TYPE_CHECKING:
+    from lit_bwe.audio.jobs import Plan
 
 
 class Parser(argparse.ArgumentParser):
@@ -33,15 +36,30 @@ def command_parser(name: str, description: str | None) -> Parser:
 
 
 def add_file_arguments(parser: Parser) -> None:
-    """What `audio.batch.plan` needs."""
-    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="audio files or folders")
-    parser.add_argument("-o", "--output", required=True, type=Path, help="a file, or a folder that mirrors the inputs")
+    """What `plan_files` and `audio.batch.convert_all` need."""
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="audio files or folders, or - for a pipe")
+    parser.add_argument(
+        "-o", "--output", required=True, type=Path, help="a file, a folder that mirrors the inputs, or - for a pipe"
+    )
     parser.add_argument(
         "--format",
         type=lambda text: f".{text.lstrip('.')}",
         default="wav",
-        help="extension of the files in an output folder (default: wav)",
+        help="extension of the files in an output folder, or format of a pipe (default: wav)",
     )
+    parser.add_argument("--encoding", help="of input without a header: s16le, ulaw, alaw, u8, gsm, g722, vox and more")
+    parser.add_argument("--input-rate", type=int, metavar="HZ", help="of input without a header (default: 8000)")
+    parser.add_argument("--threads", type=int, help="the most cores to use (default: all that this process may)")
     existing = parser.add_mutually_exclusive_group()
     existing.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
     existing.add_argument("--skip-existing", action="store_true", help="leave out inputs whose output exists")
+
+
+def plan_files(options: argparse.Namespace, comment: str) -> "Plan":
+    from lit_bwe.audio.jobs import plan
+
+    require_positive(threads=options.threads)
+    existing = options.overwrite, options.skip_existing
+    return plan(
+        options.inputs, options.output, options.format, *existing, options.encoding, options.input_rate, comment
+    )

@@ -24,12 +24,17 @@ FORMATS = {
     "a.ulaw": ("mulaw", "pcm_mulaw", 0),
     "a.ALAW": ("alaw", "pcm_alaw", 0),
     "a.sln": ("s16le", "pcm_s16le", 0),
+    **{f"a.{suffix}": ("mulaw", "pcm_mulaw", 0) for suffix in ("ul", "mu", "PCMU")},
+    **{f"a.{suffix}": ("alaw", "pcm_alaw", 0) for suffix in ("al", "pcma")},
+    "a.sw": ("s16le", "pcm_s16le", 0),
+    "a.ub": ("u8", "pcm_u8", 0),
+    "a.f32": ("f32le", "pcm_f32le", 0),
+    "a.G726-32": ("g726le", "g726le", 1),
+    "a.avi": ("avi", "pcm_s16le", 0),
+    "a.snd": ("au", "pcm_mulaw", 0),
+    "au.ul": ("au", "pcm_s16be", 0),
+    "wav.raw": ("wav", "pcm_s16le", 0),
 }
-
-
-@pytest.fixture(scope="module")
-def narrow(speech):
-    return audio.resample(speech, 16000, 8000)[:23003]
 
 
 def encode(path, samples, rate=8000):
@@ -37,6 +42,8 @@ def encode(path, samples, rate=8000):
     options = {"movflags": "faststart"} if container == "ipod" else {}
     with av.open(str(path), "w", container, container_options=options) as file:
         stream = file.add_stream(codec, rate=rate, layout="mono")
+        if codec == "g726le":
+            stream.bit_rate = 32000
         frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
         frame.rate, frame.pts = rate, 0
         file.mux([*stream.encode(frame), *stream.encode(None)])
@@ -60,6 +67,47 @@ def test_headerless_gsm(narrow, tmp_path):
     soundfile.write(tmp_path / "a.gsm", narrow[:16000], 8000, "GSM610", format="RAW")
     samples = audio.read_mono(tmp_path / "a.gsm", 8000)
     assert len(samples) == 16000 and likeness(samples, narrow) > 0.9
+
+
+@pytest.mark.parametrize(("suffix", "rate"), [("sln12", 12000), ("SLN16", 16000), ("sln44", 44100), ("r16", 16000)])
+def test_an_extension_gives_the_rate(suffix, rate, narrow, tmp_path):
+    (tmp_path / f"a.{suffix}").write_bytes(audio.to_pcm16(narrow).tobytes())
+    samples, found = audio.read(tmp_path / f"a.{suffix}")
+    assert found == rate and np.allclose(samples[:, 0], narrow, atol=1e-4)
+
+
+@pytest.mark.parametrize("rate", [None, 6000])
+def test_dialogic_adpcm(rate, narrow, tmp_path):
+    soundfile.write(tmp_path / "a.vox", narrow[:16000], 8000, "VOX_ADPCM", format="RAW")
+    samples, found = audio.read(audio.Source(tmp_path / "a.vox", rate=rate))
+    assert (len(samples), found) == (16000, rate or 8000) and likeness(samples[:, 0], narrow) > 0.93
+
+
+def test_g723_with_and_without_asterisks_framing(narrow, coded, tmp_path):
+    frames = coded("g723_1", narrow, 8000, 6300)
+    (tmp_path / "bare.g723").write_bytes(b"".join(frames))
+    (tmp_path / "framed.g723").write_bytes(b"".join(len(frame).to_bytes(6) + frame for frame in frames))
+    bare, framed = (audio.read_mono(tmp_path / f"{name}.g723", 8000) for name in ("bare", "framed"))
+    assert np.array_equal(bare, framed) and likeness(narrow[:20000], bare[60:]) > 0.8
+
+
+def test_g729_has_ten_bytes_to_ten_milliseconds(tmp_path):
+    (tmp_path / "a.g729").write_bytes(np.random.default_rng(0).bytes(1000))  # FFmpeg has no encoder
+    samples, rate = audio.read(tmp_path / "a.g729")
+    assert (samples.shape, rate) == ((8000, 1), 8000) and samples.any()
+
+
+def test_what_needs_more_than_the_file_says_so(narrow, tmp_path):
+    (tmp_path / "a.RAW").write_bytes(audio.to_pcm16(narrow).tobytes())
+    with pytest.raises(UserError, match="no header.*--encoding and --input-rate"):
+        audio.read(tmp_path / "a.RAW")
+    samples, rate = audio.read(audio.Source(tmp_path / "a.RAW", "s16le", 11025))
+    assert rate == 11025 and np.allclose(samples[:, 0], narrow, atol=1e-4)
+
+    header = b"NIST_1A\n   1024\nsample_coding -s27 ulaw,embedded-shorten-v2.00\nend_head\n"
+    (tmp_path / "a.sph").write_bytes(header.ljust(1024) + b"ajkg")
+    with pytest.raises(UserError, match="shorten.*sph2pipe"):
+        audio.read(tmp_path / "a.sph")
 
 
 @pytest.mark.parametrize("size", [bytes(4), b"\xff" * 4])

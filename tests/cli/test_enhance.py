@@ -1,8 +1,11 @@
+import io
+import os
 import resource
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -46,8 +49,89 @@ def test_a_folder_is_mirrored_and_bad_files_do_not_stop_it(calls, tmp_path, caps
     assert enhance("calls", "-o", "out", "--format", "flac", "--sample-type", "int24") == 1
     assert listing(tmp_path / "out") == ["a.flac", "may/b é.flac"]
     assert soundfile.info("out/a.flac").subtype == "PCM_24"
-    errors = sorted(capsys.readouterr().err.splitlines())
+    *errors, first, _, totals = capsys.readouterr().err.splitlines()
+    errors.sort()
     assert len(errors) == 2 and "nothing.wav holds no samples" in errors[0] and "text.wav" in errors[1]
+    assert (first, totals) == (
+        "lit-bwe: calls/a.wav: enhanced all 1.0 s",
+        "lit-bwe: 4 files: 2 enhanced in full, 2 failed",
+    )
+
+
+def test_whatever_a_folder_holds_is_enhanced_or_named(calls, tmp_path, monkeypatch):
+    def scandir(path, usual=os.scandir):  # permissions would not stop root
+        if str(path).endswith("may"):
+            raise PermissionError(13, "Permission denied", path)
+        return usual(path)
+
+    for name in ("notes.txt", ".hidden.wav", "c.pcm", "d.siren7", os.fsdecode(b"caf\xe9.PCMA")):
+        (calls / name).write_bytes(b"\xd5" * 800)
+    (calls / "call-17").write_bytes((calls / "a.wav").read_bytes())
+    os.mkfifo(calls / "live.wav")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", scandir)
+        patch.setattr(sys, "stderr", io.StringIO())
+        assert enhance("calls", "-o", "out") == 1
+        told = sys.stderr.getvalue()
+    assert listing(tmp_path / "out") == ["a.wav", os.fsdecode(b"caf\xe9.wav"), "call-17.wav"]
+    for words in ("notes.txt", ".hidden.wav", "c.pcm: it has no header", "d.siren7", "live.wav", "may: Permission"):
+        assert words in told
+    assert told.endswith("9 files: 3 enhanced in full, 3 failed, 3 left out\n")
+
+
+def test_an_encoding_serves_a_folders_unlabelled_files_and_spoils_no_others(calls):
+    (calls / "b.raw").write_bytes(bytes(16000))
+    (calls / "c.ulaw").write_bytes(b"\xff" * 16000)
+    options = ["--encoding", "s16le", "--input-rate", "16000", "--threads", "2"]
+    assert enhance("calls", "-o", "out", *options) == 0
+    assert [soundfile.info(f"out/{stem}.wav").duration for stem in "abc"] == [1, 0.5, 2]
+    assert enhance("calls/c.ulaw", "-o", "named.wav", *options) == 0
+    assert soundfile.info("named.wav").duration == 0.5
+
+
+@pytest.mark.parametrize(
+    ("output", "suffix"),
+    [("calls/out", "wav"), *(("calls", suffix) for suffix in "wav flac aiff mp3 opus ogg".split())],
+)
+def test_a_second_run_does_not_enhance_its_own_outputs(output, suffix, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "calls").mkdir()
+    (tmp_path / "calls/a.ulaw").write_bytes(b"\xff" * 8000)
+    for again in ("--overwrite", "--overwrite", "--skip-existing"):
+        assert enhance("calls", "-o", output, "--format", suffix, again) == 0
+        assert len(listing(tmp_path / "calls")) == 2
+    assert soundfile.info(f"{output}/a.{suffix}").duration == 1
+
+
+def test_an_output_is_as_private_as_its_input(calls, tmp_path):
+    (calls / "a.wav").chmod(0o600)
+    assert enhance("calls", "-o", "out") == 0
+    assert (tmp_path / "out/a.wav").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(("source", "target"), [("-", "-"), ("/dev/stdin", "/dev/stdout")])
+def test_pipes_give_what_files_give(source, target, calls, tmp_path):
+    audio.write(calls / "saved.flac", audio.resample(audio.read_mono(calls / "a.wav", 8000), 8000, 44100), 44100)
+    assert enhance("calls/saved.flac", "-o", "b.wav") == 0
+    (tmp_path / "spool").mkdir()
+    result = subprocess.run(
+        [*COMMAND, source, "-o", target, "--model", "wideline-live"],
+        input=(calls / "saved.flac").read_bytes(),
+        stdout=subprocess.PIPE,
+        env={**os.environ, "TMPDIR": str(tmp_path / "spool")},
+    )
+    assert result.stdout == (tmp_path / "b.wav").read_bytes()
+    assert not list((tmp_path / "spool").iterdir())
+
+
+def test_named_pipes_are_read_and_written_whole(calls, tmp_path):
+    os.mkfifo("in.ulaw")
+    os.mkfifo("out.flac")
+    with ThreadPoolExecutor() as pool:
+        pool.submit((tmp_path / "in.ulaw").write_bytes, b"\xff" * 12000)
+        result = pool.submit((tmp_path / "out.flac").read_bytes)
+        assert enhance("in.ulaw", "-o", "out.flac") == 0
+    assert soundfile.info(io.BytesIO(result.result())).duration == 1.5
 
 
 def test_outputs_are_replaced_only_when_asked_and_inputs_never(calls, tmp_path, capsys):
@@ -106,12 +190,13 @@ def test_running_out_of_room_leaves_one_line_and_no_file(calls, tmp_path):
     assert not listing(tmp_path / "out")
 
 
-def test_ctrl_c_stops_a_long_file_and_leaves_nothing(calls, tmp_path):
-    with (calls / "long.sln").open("wb") as file:
+@pytest.mark.parametrize(("number", "name"), [(signal.SIGINT, "long.sln"), (signal.SIGTERM, "long.sln16")])
+def test_a_signal_stops_a_long_file_and_leaves_nothing(number, name, calls, tmp_path):
+    with (calls / name).open("wb") as file:
         file.truncate(2 * 8000 * 3600 * 100)  # sparse
-    command = [*COMMAND, "calls/long.sln", "-o", "out/long.flac", "--model", "upsample"]
+    command = [*COMMAND, f"calls/{name}", "-o", "out/long.flac", "--model", "upsample"]
     with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         while not listing(tmp_path / "out") and process.poll() is None:
             time.sleep(0.02)
-        process.send_signal(signal.SIGINT)
-    assert process.returncode == 130 and not listing(tmp_path / "out")
+        process.send_signal(number)
+    assert process.returncode == 128 + number and not listing(tmp_path / "out")

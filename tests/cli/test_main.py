@@ -35,6 +35,13 @@ def test_degrading_needs_no_extra(demo, tmp_path):
     assert len(list(tmp_path.rglob("*.wav"))) == 5
 
 
+def test_plugins_load_before_any_command(tmp_path):
+    for name in ("first", "second"):
+        (tmp_path / f"{name}.py").write_text(f"print({name!r})")
+    result = base_install("--plugin", tmp_path / "first.py", "enhance", f"--plugin={tmp_path}/second.py", "--help")
+    assert result.stdout.startswith("first\nsecond\nusage:") and "--plugin" in result.stdout
+
+
 def test_a_misspelt_command_gets_a_suggestion(capsys):
     assert main(["evalute"]) == 1
     assert "did you mean 'evaluate'" in capsys.readouterr().err
@@ -46,6 +53,10 @@ def test_a_misspelt_command_gets_a_suggestion(capsys):
         ("enhance a.wav -o b.wav --overwite", "did you mean '--overwrite'"),
         ("sweep demo --trails 2", "did you mean '--trials'"),
         ("listen score gone.json", "gone.json: No such file"),
+        ("enhance {demo} -o {out} --encoding ulau", "did you mean 'ulaw'"),
+        ("enhance {demo} -o {out} --threads 0", "threads must be above zero"),
+        ("enhance {demo} -o {out} --input-rate 8", "outside our limits"),
+        ("fit --plugin gone.py", "no plugin gone.py"),
         ("degrade {demo} -o {out} --format mp4", "cannot write .mp4"),
     ],
 )

@@ -1,0 +1,44 @@
+"""The two kinds of packet that need work before a decoder takes them: AMR's, and Asterisk's G.723.1."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import av
+
+# By frame type, with the header byte. Higher types hold no speech.
+AMR_FRAME_BYTES = {"amrnb": (13, 14, 16, 18, 20, 21, 27, 32, 6), "amrwb": (18, 24, 33, 37, 41, 47, 51, 59, 61, 6)}
+AMR_QUALITY_BIT = 4
+AMR_NO_DATA = b"\x7c"  # a frame that the decoder conceals
+
+
+def amr_frames(
+    packets: Iterable[av.Packet], codec: str, channel: int, channels: int, warn: Callable[[str], None]
+) -> Iterator[av.Packet]:
+    """One channel's frames. Those marked as damaged become lost ones, since OpenCORE ignores the mark."""
+    sizes, count, damaged = AMR_FRAME_BYTES[codec], 0, 0
+    for packet in packets:
+        data, start = bytes(packet), 0
+        while start < len(data):
+            kind, good = data[start] >> 3 & 15, data[start] & AMR_QUALITY_BIT
+            size = sizes[kind] if kind < len(sizes) else 1
+            damaged += size > 1 and not good
+            if count % channels == channel:
+                if good and 1 < size == len(data):
+                    yield packet
+                else:
+                    frame = av.Packet(data[start : start + size] if good and size > 1 else AMR_NO_DATA)
+                    frame.pts = None if start else packet.pts
+                    yield frame
+            start, count = start + size, count + 1
+    if damaged > count / 4:
+        warn(f"marks {damaged} of its {count} frames as damaged; they are concealed")
+
+
+def asterisk_g723_frames(packets: Iterable[av.Packet]) -> Iterator[av.Packet]:
+    """Each frame follows four bytes of delay, which Asterisk ignores, and two of size."""
+    waiting = bytearray()
+    for packet in packets:
+        waiting += bytes(packet)
+        while len(waiting) >= (end := 6 + int.from_bytes(waiting[4:6])):
+            if end > 6:
+                yield av.Packet(bytes(waiting[6:end]))
+            del waiting[:end]
