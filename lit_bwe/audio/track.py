@@ -62,6 +62,7 @@ class Track:
         """Float32 arrays of (frames, channels), on the container's timeline."""
         with opened or open_part(self.file, self.part) as container:
             stream = container.streams.audio[self.index]
+            layout = stream.layout  # which decoding can change
             frames, tick = self._frames(container, stream), 0.0
             if container.format.name.split(",")[0] in TIMED:
                 tick = float(stream.time_base or 0)
@@ -69,7 +70,7 @@ class Track:
             seconds = latest = 0.0  # the two differ after a broken timestamp
             # Files that were joined end to end can change their rate or channels on the way.
             for _, alike in groupby(frames, lambda frame: (frame.rate, frame.layout.name, frame.format.name)):
-                converter = av.AudioResampler("flt", stream.layout, self.rate, BLOCK)
+                converter = av.AudioResampler("flt", layout, self.rate, BLOCK)
                 for frame in chain(alike, [None]):
                     if frame is not None:
                         if tick and frame.pts:

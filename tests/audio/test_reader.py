@@ -158,6 +158,14 @@ def test_files_of_two_rates_joined_end_to_end(narrow, tmp_path):
     assert len(samples) / rate == pytest.approx(2 * len(narrow) / 8000, abs=0.5)
 
 
+def test_mono_and_stereo_files_joined_end_to_end(narrow, tmp_path):
+    audio.write(tmp_path / "b.mp3", np.stack([narrow, narrow], 1), 8000)
+    (tmp_path / "c.mp3").write_bytes(
+        encode(tmp_path / "a.mp3", narrow).read_bytes() + (tmp_path / "b.mp3").read_bytes()
+    )
+    assert len(audio.read_mono(tmp_path / "c.mp3", 8000)) == pytest.approx(2 * len(narrow), abs=4000)
+
+
 def test_bad_files_are_named_with_their_cause(tmp_path):
     (tmp_path / "text.wav").write_text("not audio\n" * 50)
     (tmp_path / "empty.wav").touch()
