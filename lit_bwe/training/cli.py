@@ -10,19 +10,23 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 import yaml
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import Checkpoint, ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
-from lightning.pytorch.plugins import CheckpointIO
+from lightning.pytorch.plugins import CheckpointIO, Precision
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from lit_bwe.errors import UserError
 from lit_bwe.models.checkpoint import read_checkpoint
-from lit_bwe.training.callbacks import AtomicCheckpoints, Interrupted, StepBar
+from lit_bwe.runs.run import CONFIG, LAST, upgraded
+from lit_bwe.training.callbacks.checkpoints import AtomicCheckpoints, Interrupted
+from lit_bwe.training.callbacks.progress import StepBar
 from lit_bwe.training.config_errors import explained
 from lit_bwe.training.data.module import SpeechDataModule
 from lit_bwe.training.modules.base import BWEModule, Pretrained
+from lit_bwe.training.modules.gradient import GradientModule
 from lit_bwe.training.presets import config_layers
 from lit_bwe.training.run import Run, RunOptions
 from lit_bwe.training.tracking import WandbOptions
@@ -33,23 +37,25 @@ SECTIONS = ("seed_everything", "model", "data", "trainer", "run", "wandb")
 NOISE = (
     "LightningCLI's args parameter|.*does not have many workers|.*isinstance.treespec, LeafSpec|Checkpoint directory "
     "|You're resuming from a checkpoint that ended before|The number of training batches|Grad strides do not"
+    "|You're using the WeightAveraging callback, but loading"
 )
 
 
 class CLI(LightningCLI):
-    def __init__(self, arguments: list[str], callbacks: Sequence[Callback], check: Check | None) -> None:
-        self.command, self.extra_callbacks, self.check = arguments[0], list(callbacks), check
-        defaults = {"num_sanity_val_steps": 0, "log_every_n_steps": 10, "enable_model_summary": False}
-        strict = {"exit_on_error": False}
+    """Parses the options, and builds the module, the data and the Trainer for one command."""
+
+    def __init__(self, command: str, options: list[str], callbacks: Sequence[Callback], check: Check | None) -> None:
+        self.command, self.extra_callbacks, self.check = command, list(callbacks), check
         super().__init__(
             BWEModule,
             SpeechDataModule,
             save_config_callback=None,
-            trainer_defaults=defaults,
+            trainer_defaults={"num_sanity_val_steps": 0, "log_every_n_steps": 10, "enable_model_summary": False},
             seed_everything_default=0,
-            parser_kwargs={"prog": "lit-bwe", **strict, self.command: dict(strict)},
+            parser_kwargs={"prog": f"lit-bwe {command}", "exit_on_error": False},
             subclass_mode_model=True,
-            args=arguments,
+            args=options,
+            run=False,
             auto_configure_optimizers=False,
             load_from_checkpoint_support=False,
         )
@@ -57,17 +63,13 @@ class CLI(LightningCLI):
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_class_arguments(RunOptions, "run")
         parser.add_class_arguments(WandbOptions, "wandb")
-
-    def _prepare_subcommand_parser(self, klass: type, subcommand: str, **kwargs: Any) -> LightningArgumentParser:
-        if subcommand != self.command:  # each takes a third of a second to build
-            return self.init_parser(**kwargs)
-        return super()._prepare_subcommand_parser(klass, subcommand, **kwargs)
+        parser.add_argument("--ckpt_path", type=str | None, help="The checkpoint to resume or to score.")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         try:
             super().parse_arguments(parser, args)
         except argparse.ArgumentError as error:
-            raise explained(error, self._parser(self.command).get_defaults().keys()) from error
+            raise explained(error, parser.get_defaults().keys()) from error
 
     def instantiate_classes(self) -> None:
         try:
@@ -77,21 +79,11 @@ class CLI(LightningCLI):
                 self.run.finish(failed=True)
             raise explained(error) from None
 
-    def _parse_ckpt_path(self) -> None:
-        """Lightning's own would import what the checkpoint names, and let it override the command line."""
-        if path := self.config[self.command].ckpt_path:
-            resumable = "optimizer_states" in read_checkpoint(Path(path))
-            if self.command == "fit" and not resumable:
-                raise UserError(f"{path} holds only weights, so it cannot be resumed; use --model.init_from")
-
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         if self.check:
             self.check(self.model, self.datamodule)
-        given = self.config_init[self.command]
-        scored = self.model.hparams["source"] if isinstance(self.model, Pretrained) else given.ckpt_path
-        if scored and self.command != "fit":
-            self.datamodule.trained_on = read_checkpoint(scored).get(SpeechDataModule.__name__, {})
-        resume = Path(given.ckpt_path) if self.command == "fit" and given.ckpt_path else None
+        given = self.config_init
+        resume = self._open_checkpoint(given.ckpt_path and Path(given.ckpt_path))
         self.run = Run(self.model, given.run, given.wandb, self._resolved_config(), resume)
         callbacks = [*_listed(given.trainer.callbacks), *self.extra_callbacks, *self.run.callbacks]
         if given.trainer.enable_checkpointing is False:
@@ -102,28 +94,20 @@ class CLI(LightningCLI):
         plugins = _listed(given.trainer.plugins)
         if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
             plugins.append(AtomicCheckpoints())
+        precision = given.trainer.precision
+        if not precision and self.command == "fit" and not any(isinstance(plugin, Precision) for plugin in plugins):
+            precision = default_precision(self.model, given.trainer.accelerator)
         loggers = [*self.run.loggers, *_listed(given.trainer.logger)]
-        return super().instantiate_trainer(callbacks=callbacks, logger=loggers, plugins=plugins)
+        return super().instantiate_trainer(callbacks=callbacks, logger=loggers, plugins=plugins, precision=precision)
 
-    def _resolved_config(self) -> dict[str, Any]:
-        """What starts a new run like this one, from any folder."""
-        config = yaml.safe_load(self._parser(self.command).dump(self.config[self.command], skip_unset=False))
-        config["run"]["dir"] = None
-        if config["data"]["root"]:
-            config["data"]["root"] = str(self.datamodule.root)
-        return {key: value for key, value in config.items() if key in SECTIONS}
-
-    def _prepare_subcommand_kwargs(self, subcommand: str) -> dict[str, Any]:
-        quiet = {"validate": {"verbose": False}, "test": {"verbose": False}, "predict": {"return_predictions": False}}
-        return super()._prepare_subcommand_kwargs(subcommand) | {"weights_only": True} | quiet.get(subcommand, {})
-
-    def _run_subcommand(self, subcommand: str) -> None:
-        failed = True
+    def execute(self) -> None:
+        quiet = {"fit": {}, "predict": {"return_predictions": False}}.get(self.command, {"verbose": False})
+        method, failed = getattr(self.trainer, self.command), True
         try:
-            super()._run_subcommand(subcommand)
+            method(self.model, datamodule=self.datamodule, ckpt_path=self.config.ckpt_path, weights_only=True, **quiet)
             failed = False
         except Interrupted as stop:
-            config, last = (shlex.quote(str(x)) for x in (stop.checkpoint.parents[1] / "config.yaml", stop.checkpoint))
+            config, last = (shlex.quote(str(self.run.folder / name)) for name in (CONFIG, LAST))
             raise UserError(f"{stop}; to resume: lightning fit --config {config} --ckpt_path {last}") from None
         except SystemExit:  # Lightning's answer to Ctrl-C
             if self.trainer.interrupted:
@@ -131,6 +115,35 @@ class CLI(LightningCLI):
             raise
         finally:
             self.run.finish(failed)
+
+    def _open_checkpoint(self, path: Path | None) -> Path | None:
+        """Returns it if it is to be resumed."""
+        if path and isinstance(self.model, GradientModule):
+            self.model.init_from = None  # its weights would be replaced, and the file may be gone
+        if self.command == "fit":
+            if path and "optimizer_states" not in read_checkpoint(path):
+                raise UserError(f"{path} holds only weights, so it cannot be resumed; use --model.init_from")
+            return path
+        if scored := path or (isinstance(self.model, Pretrained) and self.model.hparams["source"]):
+            self.datamodule.trained_on = read_checkpoint(scored).get(SpeechDataModule.__name__, {})
+        return None
+
+    def _resolved_config(self) -> dict[str, Any]:
+        """What starts a new run like this one, from any folder."""
+        config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
+        config["run"]["dir"] = None
+        data, model = config["data"], config["model"].get("init_args", {})
+        data |= {key: _absolute(data[key]) for key in ("root", "noise", "rooms", "inputs") if data.get(key)}
+        if (start := model.get("init_from")) and Path(start).is_file():
+            model["init_from"] = _absolute(start)
+        return {key: value for key, value in config.items() if key in SECTIONS}
+
+
+def default_precision(module: BWEModule, accelerator: Any) -> str | None:
+    """Cards before Ampere only emulate bfloat16, slowly."""
+    on_cuda = accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
+    suited = isinstance(module, GradientModule) and module.suits_bfloat16
+    return "bf16-mixed" if suited and on_cuda and torch.cuda.is_bf16_supported(including_emulation=False) else None
 
 
 def run(arguments: list[str], callbacks: Sequence[Callback] = (), before_fit: Check | None = None) -> Path:
@@ -144,25 +157,31 @@ def run(arguments: list[str], callbacks: Sequence[Callback] = (), before_fit: Ch
         warnings.filterwarnings("ignore", NOISE)
         warnings.filterwarnings("ignore", module="lightning.pytorch.cli")  # its own use of jsonargparse
         try:
-            return CLI(_prepared(arguments), callbacks, before_fit).run.folder
+            cli = CLI(arguments[0], _options(arguments), callbacks, before_fit)
+            cli.execute()
+            return cli.run.folder
         except (argparse.ArgumentError, MisconfigurationException) as error:
             raise explained(error) from error
 
 
-def _prepared(arguments: list[str]) -> list[str]:
+def _options(arguments: list[str]) -> list[str]:
     """Puts the configs first, since options for a model are only known after the config that names it."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("-c", "--config", action="append", default=[])
     parser.add_argument("--ckpt_path")
     known, rest = parser.parse_known_args(arguments[1:])
-    first = [f"--config={json.dumps(layer, default=str)}" for name in known.config for layer in config_layers(name)]
+    first = [f"--config={json.dumps(layer, default=str)}" for layer in map(upgraded, config_layers(*known.config))]
     if not first and not any(re.match("--model|--help|-h$|--print_config", argument) for argument in rest):
         if arguments[0] == "fit" or not known.ckpt_path:
             raise UserError("name a preset or a file with --config, such as --config amrconvnet-small")
         first = ["--model=lit_bwe.Pretrained", f"--model.source={known.ckpt_path}"]
     elif known.ckpt_path:
         rest.append(f"--ckpt_path={known.ckpt_path}")
-    return [arguments[0], *first, *rest]
+    return [*first, *rest]
+
+
+def _absolute(paths: Any) -> Any:
+    return list(map(_absolute, paths)) if isinstance(paths, list) else str(Path(paths).expanduser().resolve())
 
 
 def _listed(value: Any) -> list[Any]:

@@ -1,6 +1,5 @@
 """Where a run's curves and pictures go: `metrics.csv` and W&B."""
 
-import csv
 import logging
 import os
 from dataclasses import dataclass
@@ -13,10 +12,9 @@ from lightning.pytorch.loggers import Logger, WandbLogger
 from lightning.pytorch.utilities import rank_zero_only
 from matplotlib import colormaps
 
-from lit_bwe.audio import WIDE_RATE
 from lit_bwe.evaluation.results import BASELINE, REFERENCE, Example
-from lit_bwe.files import read_csv, write_csv
 from lit_bwe.reports.players import RANGE_DB, decibels
+from lit_bwe.runs.run import CurveWriter, read_wandb
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +40,6 @@ class WandbOptions:
 
 def wandb_mode(asked: str | None) -> str:
     """Decided before W&B starts, since it would otherwise prompt or fail."""
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     os.environ.setdefault("WANDB_SILENT", "true")  # which also keeps `login` from asking the server
     mode = asked or os.environ.get("WANDB_MODE")
     if mode not in (None, "online"):
@@ -50,20 +47,68 @@ def wandb_mode(asked: str | None) -> str:
 
     import wandb
 
-    if wandb.login(prompt=False, verify=False):
-        return "online"
+    try:
+        if wandb.login(prompt=False, verify=False):
+            return "online"
+    except wandb.Error as error:
+        logger.warning("W&B cannot use your key, so it runs offline: %s", error)
+        return "offline"
     if mode:
         logger.warning("W&B runs offline, since you are not logged in; run `wandb login` first")
     return "offline"
 
 
+class Tracker(WandbLogger):
+    """If W&B cannot start, the run goes on offline, or failing that without it."""
+
+    def __init__(self, folder: Path, options: WandbOptions, mode: str, config: dict[str, Any]) -> None:
+        earlier = read_wandb(folder) or {}
+        project = options.project or earlier.get("project") or os.environ.get("WANDB_PROJECT", "lit-bwe")
+        entity = options.entity or earlier.get("entity")
+        # An offline run cannot be reopened, so its next leg is a W&B run of its own.
+        same = earlier.get("mode") == mode == "online" and (earlier["project"], earlier["entity"]) == (project, entity)
+        leg = {"id": earlier["id"], "resume": "allow"} if same else {}
+        super().__init__(
+            folder.name, folder, project=project, entity=entity, group=options.group, mode=mode, config=config, **leg
+        )
+
+    @property
+    def experiment(self) -> Any:
+        try:
+            return super().experiment
+        except Exception as error:  # W&B raises many kinds, for a key, a project, a server or a folder
+            if self._wandb_init["mode"] == "disabled":
+                raise
+            mode = "offline" if self._wandb_init["mode"] == "online" else "disabled"
+            logger.warning("W&B could not start, so it is now %s: %s", mode, " ".join(str(error).split()))
+            self._wandb_init.update(mode=mode, id=None, resume=None)
+            return self.experiment
+
+    def describe(self) -> dict[str, Any] | None:
+        """What run.json keeps of it."""
+        run = self.experiment
+        if run.disabled:
+            return None
+        if not run.offline:
+            logger.info("W&B run: %s", run.url)
+        mode = "offline" if run.offline else "online"
+        return {"id": run.id, "project": run.project, "entity": run.entity or None, "mode": mode}
+
+    def finish(self, failed: bool) -> Path | None:
+        """Ends the W&B run, which the next in this process would otherwise join. Returns its folder if offline."""
+        if not (run := self._experiment):  # the public name would start one
+            return None
+        folder = Path(run.dir).parent if run.offline and not run.disabled else None
+        run.finish(exit_code=int(failed))
+        return folder
+
+
 class MetricsFile(Logger):
     """One CSV file that goes on when a run resumes, where Lightning's own logger would delete it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, folder: Path) -> None:
         super().__init__()
-        self.path = path
-        self.columns: list[str] = []
+        self.curves = CurveWriter(folder)
 
     @property
     def name(self) -> str:
@@ -75,35 +120,19 @@ class MetricsFile(Logger):
 
     @property
     def save_dir(self) -> str:
-        return str(self.path.parent)
+        return str(self.curves.path.parent)
 
     def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
         """The run's config.yaml has them."""
 
     @rank_zero_only
     def log_metrics(self, metrics: dict[str, float], step: int | None = None) -> None:
-        row = {"step": step} | {key: float(value) for key, value in metrics.items()}
-        if row.keys() <= set(self.columns):
-            size = self.path.stat().st_size
-            try:
-                with self.path.open("a", newline="", encoding="utf-8") as file:
-                    csv.DictWriter(file, self.columns).writerow(row)
-            except OSError:  # half a row on a full disk would keep the run from resuming
-                os.truncate(self.path, size)
-                raise
-        else:
-            rows = [*self._rows(), row]
-            write_csv(self.path, rows)
-            self.columns = list(dict.fromkeys(key for row in rows for key in row))
+        self.curves.add(step, metrics)
 
-    def rewind(self, steps_done: int) -> None:
-        """Drops the rows of steps that are about to be taken again."""
-        if rows := self._rows():
-            write_csv(self.path, [row for row in rows if row["step"] < steps_done])
 
-    def _rows(self) -> list[dict[str, Any]]:
-        rows = read_csv(self.path, ["step"]) if self.path.exists() and self.path.stat().st_size else []
-        return [{key: float(cell) for key, cell in row.items() if cell} | {"step": int(row["step"])} for row in rows]
+def logged_steps(trainer: Trainer) -> int:
+    """Loggers count one step for a batch, where `global_step` counts one for each optimiser."""
+    return min(trainer.global_step, trainer.fit_loop.total_batch_idx + 1)
 
 
 class LogExamples(Callback):
@@ -118,23 +147,23 @@ class LogExamples(Callback):
         examples = {example.channel: example for example in pl_module.evaluation.examples}
         for tracker in trainer.loggers:
             if isinstance(tracker, WandbLogger):
-                step = max(trainer.global_step - 1, 0)  # as Lightning numbers the scores
-                tracker.log_metrics(self._media(examples), step)
+                step = max(logged_steps(trainer) - 1, 0)  # as Lightning numbers the scores
+                tracker.log_metrics(self._media(examples, pl_module.model.output_rate), step)
 
     def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
         self.on_validation_end(trainer, pl_module)
 
-    def _media(self, examples: dict[str, Example]) -> dict[str, Any]:
+    def _media(self, examples: dict[str, Example], rate: int) -> dict[str, Any]:
         import wandb
 
         media: dict[str, Any] = {}
         for channel, example in examples.items():
             (output,) = (signal for label, signal in example.signals.items() if label not in (BASELINE, REFERENCE))
             signals = {"input": example.signals[BASELINE], "output": output, "reference": example.signals[REFERENCE]}
-            caption = "Input, output and reference from top to bottom; each 0 to 8 kHz"
+            caption = f"Input, output and reference from top to bottom; each 0 to {rate / 2000:g} kHz"
             media[f"spectrograms/{channel}"] = wandb.Image(_picture(list(signals.values())), caption=caption)
             if self.audio:
-                media[f"audio/{channel}"] = [wandb.Audio(x, WIDE_RATE, caption=role) for role, x in signals.items()]
+                media[f"audio/{channel}"] = [wandb.Audio(x, rate, caption=role) for role, x in signals.items()]
         return media
 
 

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from lit_bwe.files import ASSETS, read_csv
-from lit_bwe.training.tracking import MetricsFile
+from lit_bwe.runs.run import CurveWriter
 
 COMMAND = [sys.executable, "-m", "lit_bwe"]
 SPEECH = ASSETS / "demo/test"
@@ -45,12 +45,12 @@ def test_a_full_disk_gets_one_line_and_leaves_no_part_of_a_file(arguments, tmp_p
 
 
 def test_a_full_disk_leaves_only_whole_rows_of_metrics(tmp_path):
-    metrics, usual = MetricsFile(tmp_path / "metrics.csv"), resource.getrlimit(resource.RLIMIT_FSIZE)
-    metrics.log_metrics({"loss": 0.123456}, 0)
+    metrics, usual = CurveWriter(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    metrics.add(0, {"loss": 0.123456})
     resource.setrlimit(resource.RLIMIT_FSIZE, (metrics.path.stat().st_size + 5, usual[1]))
     try:
         with pytest.raises(OSError):
-            metrics.log_metrics({"loss": 0.123456}, 1)
+            metrics.add(1, {"loss": 0.123456})
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert read_csv(metrics.path) == [{"step": "0", "loss": "0.123456"}]

@@ -142,7 +142,7 @@ def test_a_checkpoint_alone_is_enough_to_test_predict_and_enhance(finished, demo
         ("--model.loss tme", "did you mean 'time'"),
         ("--model lit_bwe.Widelin", "did you mean 'lit_bwe.Wideline'"),
         ("--trainer.strategy dpp", "invalid strategy"),
-        ("--model.stft_size 0", "stft_size must be"),
+        ("--model.stft_size 0", "size must be 4"),
         ("--data.root nowhere", "nowhere does not exist"),
         ("--model.kernels [8,8]", "kernels odd"),
         ("--run.monitor val/pesq", "did you mean 'val/pesq_"),

@@ -2,15 +2,10 @@
 
 from typing import Any, Literal
 
-import torch.nn.functional as F
-from torch import Tensor
-
-from lit_bwe.errors import UserError
 from lit_bwe.models.amrconvnet import AMRConvNetModel
-from lit_bwe.training.data.batches import Batch
-from lit_bwe.training.losses import magnitude_error
-from lit_bwe.training.modules.gradient import GradientModule, OptimizerName
-from lit_bwe.training.objective import Objective
+from lit_bwe.training.losses import Loss, Magnitude, Perceptual, Waveform
+from lit_bwe.training.modules.gradient import GradientModule, unstorable
+from lit_bwe.training.optimizers import OptimizerChoice, SchedulerChoice
 
 
 class AMRConvNet(GradientModule):
@@ -23,10 +18,12 @@ class AMRConvNet(GradientModule):
         stft_exponent: Magnitudes are raised to this first. Below 1, quiet bands count for more.
         perceptual_weight: The weight of Wideline's objective as a third term, which the paper does not have.
         lr: The learning rate.
-        optimizer: Adam, or Muon on the hidden weights with AdamW on the rest.
+        optimizer: adam, muon (on the hidden weights, with AdamW on the rest) or a torch optimiser.
         warmup_steps: Steps over which the rate rises from zero.
         decay_from: The share of the run after which the rate falls linearly to zero. With null, it stays.
         init_from: A checkpoint whose weights a new run starts from.
+        losses: More terms by name. One with the name of a term above takes its place.
+        scheduler: A torch scheduler, in place of `decay_from`.
     """
 
     model: AMRConvNetModel
@@ -39,28 +36,21 @@ class AMRConvNet(GradientModule):
         stft_exponent: float = 1.0,
         perceptual_weight: float = 0.0,
         lr: float = 3e-4,
-        optimizer: OptimizerName = "adam",
+        optimizer: OptimizerChoice = "adam",
         warmup_steps: int = 0,
         decay_from: float | None = None,
         init_from: str | None = None,
+        losses: dict[str, Loss] | None = None,
+        scheduler: SchedulerChoice | None = None,
         **network: Any,
     ) -> None:
-        super().__init__(AMRConvNetModel(**network), lr, optimizer, 0.0, warmup_steps, decay_from, init_from)
-        if stft_size < 4 or stft_exponent <= 0:
-            raise UserError(
-                f"stft_size must be 4 or more and stft_exponent above 0, not {stft_size} and {stft_exponent}"
-            )
-        self.save_hyperparameters(logger=False)
-        self.time_weight = float(loss != "frequency")
-        self.stft_weight = stft_weight * (loss != "time")
-        self.stft_size, self.stft_exponent, self.perceptual_weight = stft_size, stft_exponent, perceptual_weight
-        self.objective = Objective()
-
-    def losses(self, estimate: Tensor, batch: Batch) -> dict[str, Tensor]:
-        heard, meant = (signal.float() * self.model.input_scale for signal in (estimate, batch["wide"]))
-        time, stft = F.mse_loss(heard, meant), magnitude_error(heard, meant, self.stft_size, self.stft_exponent)
-        losses = {"loss": self.time_weight * time + self.stft_weight * stft, "loss_time": time, "loss_stft": stft}
-        if self.perceptual_weight:
-            losses["loss_perceptual"] = self.objective(estimate, batch["wide"], batch["bandwidth"])["loss"]
-            losses["loss"] = losses["loss"] + self.perceptual_weight * losses["loss_perceptual"]
-        return losses
+        model = AMRConvNetModel(**network)
+        terms: dict[str, Loss] = {
+            "time": Waveform(float(loss != "frequency"), model.input_scale),
+            "stft": Magnitude(stft_weight * (loss != "time"), stft_size, stft_exponent, model.input_scale),
+        }
+        if perceptual_weight:
+            terms["perceptual"] = Perceptual(perceptual_weight)
+        terms |= losses or {}
+        super().__init__(model, lr, optimizer, 0.0, warmup_steps, decay_from, init_from, terms, scheduler)
+        self.save_hyperparameters(ignore=unstorable(optimizer), logger=False)

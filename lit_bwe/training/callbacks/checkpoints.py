@@ -1,4 +1,4 @@
-"""Callbacks that fill a run folder, in any Trainer."""
+"""Writing best.ckpt and last.ckpt."""
 
 import logging
 import signal
@@ -7,30 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from lightning.pytorch import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import ModelCheckpoint, RichProgressBar
+from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
-from lit_bwe import audio
-from lit_bwe.errors import UserError, unknown
-from lit_bwe.evaluation.metrics import METRICS, STANDARD
-from lit_bwe.evaluation.table import table
-from lit_bwe.files import atomic, safe_name
+from lit_bwe.errors import UserError
+from lit_bwe.files import atomic
 from lit_bwe.runs.evaluation import save_evaluation
-from lit_bwe.training.data.batches import Batch
+from lit_bwe.runs.run import BEST, LAST, VALIDATION, renamed_monitor
+from lit_bwe.training.callbacks.monitor import direction
 
 logger = logging.getLogger(__name__)
-
-
-def direction(monitor: str) -> str:
-    """Whether "min" or "max" is best for a logged key such as `val/pesq_nb/amr-4.75`."""
-    name = monitor.removeprefix("val/").partition("/")[0]
-    if name.startswith("loss"):
-        return "min"
-    if name not in STANDARD or METRICS[name].best == "zero" or not monitor.startswith("val/"):
-        ranked = [f"val/{name}" for name in STANDARD if METRICS[name].best != "zero"]
-        raise unknown("metric to monitor", monitor, [*ranked, "val/loss"])
-    return METRICS[name].best
 
 
 class AtomicCheckpoints(TorchCheckpointIO):
@@ -44,11 +31,23 @@ class AtomicCheckpoints(TorchCheckpointIO):
                 raise error.__context__ or error from None
 
 
+def validate_last_step(trainer: Trainer) -> None:
+    """Lightning validates when it is told to stop, but not when it reaches max_steps within an epoch."""
+    if 0 <= trainer.max_steps <= trainer.global_step:  # each of several optimisers counts a step
+        trainer.should_stop = True
+
+
 class AfterValidation(ModelCheckpoint):
     """Resuming from the end of an epoch would make Lightning count a step twice and look for scores that are gone."""
 
     def _should_save_on_train_epoch_end(self, trainer: Trainer) -> bool:
         return not trainer.enable_validation and not self.monitor
+
+    def on_train_batch_end(self, trainer: Trainer, *arguments: Any) -> None:
+        validate_last_step(trainer)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Lightning's own goes by the folder's path, which changes when a run is moved."""
 
 
 class KeepBest(AfterValidation):
@@ -56,20 +55,31 @@ class KeepBest(AfterValidation):
 
     def __init__(self, folder: Path, monitor: str) -> None:
         mode = direction(monitor)
-        super().__init__(folder / "checkpoints", "best", monitor, mode=mode, enable_version_counter=False)
+        super().__init__(folder / BEST.parent, BEST.stem, monitor, mode=mode, enable_version_counter=False)
         self.folder = folder
+
+    def on_load_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        """A resumed run must beat the best.ckpt that its folder holds."""
+        path = str(Path(str(self.dirpath), BEST.name))
+        for state in checkpoint["callbacks"].values() if Path(path).exists() else ():
+            score = state.get("best_model_score")
+            if score is not None and self.monitor in (state["monitor"], renamed_monitor(state["monitor"])):
+                self.best_model_score = self.kth_value = score
+                self.best_model_path = self.kth_best_model_path = path
+                self.best_k_models = {path: score}
 
     def _save_checkpoint(self, trainer: Trainer, filepath: str) -> None:
         super()._save_checkpoint(trainer, filepath)
         if trainer.is_global_zero and (evaluation := getattr(trainer.lightning_module, "evaluation", None)):
-            save_evaluation(evaluation, self.folder / "validation")
+            save_evaluation(evaluation, self.folder / VALIDATION)
 
 
 class KeepLast(AfterValidation):
     """Writes `checkpoints/last.ckpt` after each validation, and on Ctrl-C or SIGTERM once the step is done."""
 
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder / "checkpoints", "last", enable_version_counter=False)
+        super().__init__(folder / LAST.parent, LAST.stem, enable_version_counter=False)
+        self.path = folder / LAST
         self.interrupted = False
         self._usual_handler: Any = None
 
@@ -91,9 +101,14 @@ class KeepLast(AfterValidation):
             self._stop_if_asked(trainer)
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
-        self.on_train_end(trainer, pl_module)
+        self._restore_handler()
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._restore_handler()
+        if not trainer.fast_dev_run and self._last_global_step_saved != (trainer.global_step or None):  # type: ignore[attr-defined]
+            trainer.save_checkpoint(self.path, weights_only=False)  # the last steps were not validated
+
+    def _restore_handler(self) -> None:
         if self._usual_handler:
             signal.signal(signal.SIGINT, self._usual_handler)
             self._usual_handler = None
@@ -102,9 +117,8 @@ class KeepLast(AfterValidation):
         if trainer.strategy.reduce_boolean_decision(self.interrupted or trainer.received_sigterm, all=False):
             if within_epoch:  # Lightning would log this step only after the hook
                 trainer._logger_connector.update_train_step_metrics()
-            last = Path(str(self.dirpath), "last.ckpt")
-            trainer.save_checkpoint(last, weights_only=False)
-            raise Interrupted(f"interrupted at step {trainer.global_step}", last)
+            trainer.save_checkpoint(self.path, weights_only=False)
+            raise Interrupted(f"interrupted at step {trainer.global_step}")
 
     def _stop_soon(self, *arguments: Any) -> None:
         self.interrupted = True
@@ -117,45 +131,4 @@ def _resumes_mid_epoch(module: LightningModule) -> bool:
 
 
 class Interrupted(UserError):
-    def __init__(self, message: str, checkpoint: Path) -> None:
-        super().__init__(message)
-        self.checkpoint = checkpoint
-
-
-class SaveResults(Callback):
-    """Writes what `validate`, `test` and `predict` find to `validation/`, `test/` and `predictions/`."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
-        if trainer.state.fn != "fit" and trainer.is_global_zero:
-            save_evaluation(pl_module.evaluation, self.folder / ("test" if trainer.testing else "validation"))
-            print(table(pl_module.evaluation))
-
-    def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
-        self.on_validation_end(trainer, pl_module)
-
-    def on_predict_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.folder = trainer.strategy.broadcast(self.folder)
-
-    def on_predict_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Batch, *rest: Any) -> None:
-        if len(outputs):
-            name = batch["utterance"] if batch["utterance"].endswith(".wav") else f"{batch['utterance']}.wav"
-            with atomic(self.folder / "predictions" / safe_name(batch["channel"]) / name) as partial:
-                audio.write(partial, outputs, audio.WIDE_RATE)
-
-
-class StepBar(RichProgressBar):
-    """Lightning's bar says "Epoch 0/-2" in a run that is limited by steps."""
-
-    def _get_train_description(self, current_epoch: int) -> str:
-        steps = self.trainer.max_steps
-        return (
-            super()._get_train_description(current_epoch)
-            if steps < 0
-            else f"From step {self.trainer.global_step}/{steps}"
-        )
-
-    def get_metrics(self, trainer: Trainer, pl_module: LightningModule) -> dict[str, Any]:
-        return dict(trainer.progress_bar_metrics)
+    """Raised once last.ckpt is written."""

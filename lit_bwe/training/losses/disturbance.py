@@ -1,9 +1,13 @@
 """A differentiable measure of audible error, after the loudness model of ITU-T P.862 without its time alignment."""
 
+from typing import Literal
+
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
+
+from lit_bwe.training.losses.base import Loss, Pair
 
 BIN_HZ = 31.25
 HERTZ = np.arange(257) * BIN_HZ
@@ -12,10 +16,11 @@ HANDSET_DB = [-212, -52, -32, -24, -18, -12, -8, -6, -4, -2, -1, 0, 0, -8, -212,
 SYLLABLE_FRAMES = 20
 
 
-class Disturbance(nn.Module):
-    """Heard through a handset if `narrow`, and through headphones if not.
+class Disturbance(Loss):
+    """It forgives level and steady colouring, so a model can game it. Pair it with `LongTermSpectrum`.
 
-    It forgives level and steady colouring, so a model can game it. Pair it with `losses.tone_error`.
+    Args:
+        band: Listen through a handset, or through headphones up to 8 kHz.
     """
 
     bands: Tensor
@@ -24,8 +29,9 @@ class Disturbance(nn.Module):
     exponent: Tensor
     speech_band: Tensor
 
-    def __init__(self, narrow: bool) -> None:
-        super().__init__()
+    def __init__(self, weight: float = 1.0, band: Literal["narrow", "wide"] = "wide") -> None:
+        super().__init__(weight)
+        self.narrow = narrow = band == "narrow"
         edges = _band_edges(128 if narrow else 256)
         low, high = edges[1:-1], edges[2:]
         width = _bark(HERTZ[high] - 15.6) - _bark(HERTZ[low] - 15.6)
@@ -44,22 +50,28 @@ class Disturbance(nn.Module):
         for name, table in tables.items():
             self.register_buffer(name, torch.tensor(table, dtype=torch.float32), persistent=False)
 
-    def forward(self, estimate: Tensor, target: Tensor) -> Tensor:
-        """Power spectra of (batch, frames, 257), from `losses.stft(signal, 512, 256)`, to one value for each clip."""
-        heard, meant = self._at_listening_level(estimate), self._at_listening_level(target)
-        active = self._audible(meant, 100).sum(-1, keepdim=True) > 1e7
-        heard_mean, meant_mean = ((self._audible(x, 100) * active).mean(1, keepdim=True) for x in (heard, meant))
-        meant = meant * ((heard_mean + 1000) / (meant_mean + 1000)).clamp(0.01, 100)  # forgives steady colouring
-        total = self._audible(meant).sum(-1, keepdim=True)
-        gain = (total + 5e3) / (self._audible(heard).sum(-1, keepdim=True) + 5e3)
-        gain = 0.8 * gain + 0.2 * torch.cat([gain[:, :1], gain[:, :-1]], 1)
-        heard = heard * gain.clamp(3e-4, 5)  # forgives short-term gain
+    def forward(self, pair: Pair) -> Tensor:
+        powers = pair.powers(1000 / BIN_HZ) if self.narrow else pair.known_powers(1000 / BIN_HZ)
+        missing = len(HERTZ) - powers[0].shape[-1]
+        return self._of_each_clip(*(F.pad(power, (0, missing)) if missing else power for power in powers)).mean()
 
-        heard_loudness, meant_loudness = self._loudness(heard), self._loudness(meant)
-        masked = 0.25 * torch.minimum(heard_loudness, meant_loudness)
-        error = F.relu((heard_loudness - meant_loudness).abs() - masked) * self.width
+    def _of_each_clip(self, estimate: Tensor, target: Tensor) -> Tensor:
+        estimate, target = self._at_listening_level(estimate), self._at_listening_level(target)
+        active = self._audible(target, 100).sum(-1, keepdim=True) > 1e7
+        estimate_mean, target_mean = (
+            (self._audible(x, 100) * active).mean(1, keepdim=True) for x in (estimate, target)
+        )
+        target = target * ((estimate_mean + 1000) / (target_mean + 1000)).clamp(0.01, 100)  # forgives steady colouring
+        total = self._audible(target).sum(-1, keepdim=True)
+        gain = (total + 5e3) / (self._audible(estimate).sum(-1, keepdim=True) + 5e3)
+        gain = 0.8 * gain + 0.2 * torch.cat([gain[:, :1], gain[:, :-1]], 1)
+        estimate = estimate * gain.clamp(3e-4, 5)  # forgives short-term gain
+
+        estimate_loudness, target_loudness = self._loudness(estimate), self._loudness(target)
+        masked = 0.25 * torch.minimum(estimate_loudness, target_loudness)
+        error = F.relu((estimate_loudness - target_loudness).abs() - masked) * self.width
         symmetric = torch.sqrt((error**2).sum(-1) / self.width.sum() + 1e-8) * self.width.sum()
-        added = ((heard + 50) / (meant + 50)) ** 1.2  # added sound annoys more than missing sound
+        added = ((estimate + 50) / (target + 50)) ** 1.2  # added sound annoys more than missing sound
         asymmetric = (error * added.clamp(max=12) * torch.sigmoid(2 * (added - 3))).sum(-1)
         softening = ((total[..., 0] + 1e5) / 1e7) ** 0.04
         return 0.1 * _over_syllables(symmetric / softening) + 0.0309 * _over_syllables(asymmetric / softening)
