@@ -30,13 +30,17 @@ def load(source: str | Path) -> ModuleType:
     else:
         raise UserError(f"there is no plugin {source}; give a .py file or the name of a module")
     module = _import(name)
-    os.environ[VARIABLE] = json.dumps(list(dict.fromkeys([*_sources(), name])))
+    os.environ[VARIABLE] = json.dumps(list(dict.fromkeys([*sources(), name])))
     return module
 
 
+def sources() -> list[str]:
+    """What this process or a parent of it has loaded, as `--plugin` takes it."""
+    return json.loads(os.environ.get(VARIABLE, "[]"))
+
+
 def modules() -> list[ModuleType]:
-    """What this process or a parent of it has loaded."""
-    return [_import(source) for source in _sources()]
+    return [sys.modules.get(_module_name(source)) or _import(source) for source in sources()]
 
 
 def channels() -> list["Channel"]:
@@ -58,17 +62,16 @@ def _installed_channels(search_path: tuple[str, ...]) -> list["Channel"]:
     return [entry.load() for entry in entry_points(group="lit_bwe.channels")]
 
 
-def _sources() -> list[str]:
-    return json.loads(os.environ.get(VARIABLE, "[]"))
+def _module_name(source: str) -> str:
+    return Path(source).stem if Path(source).is_absolute() else source
 
 
 def _import(source: str) -> ModuleType:
-    path = Path(source)
-    name, folder = (path.stem, path.parent) if path.is_absolute() else (source, Path.cwd())
+    path, name = Path(source), _module_name(source)
+    folder = path.parent if path.is_absolute() else Path.cwd()
     if str(folder) not in sys.path:
         sys.path.append(str(folder))  # last, so that the files beside a plugin hide no installed package
-    if name not in sys.modules:
-        invalidate_caches()
+    invalidate_caches()
     if path.is_absolute():
         spec = None if "." in name else find_spec(name)
         file = path / "__init__.py" if path.is_dir() else path

@@ -118,6 +118,12 @@ def test_a_plugin_that_cannot_be_imported_is_explained(name, text, message):
     assert plugins.modules() == []
 
 
+def test_a_long_run_outlives_its_plugins_file():
+    plugins.load(written("my_lines.py", CHANNELS))
+    Path("my_lines.py").unlink()
+    assert len(plugins.channels()) == 2
+
+
 def test_two_channels_cannot_share_a_label():
     plugins.load(written("my_lines.py", CHANNELS))
     plugins.load(written("other_lines.py", CHANNELS))

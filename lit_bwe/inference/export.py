@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from lit_bwe.audio import from_pcm16, read_mono, to_pcm16
 from lit_bwe.errors import UserError
 from lit_bwe.files import ASSETS, atomic
+from lit_bwe.inference.network import SteppingNetwork
 from lit_bwe.inference.onnx_network import FORMAT, KEY, onnx_network
 from lit_bwe.inference.torch_network import evaluating, spec_of
 from lit_bwe.models.base import Model
@@ -23,6 +24,7 @@ from lit_bwe.models.streaming import StreamingModel
 OPSET = 20  # the first with Gelu
 LEAST_SNR = 60.0
 SPEECH = ASSETS / "demo/valid/librivox/01.flac"
+ADVICE = "tracing freezes len(x) and int(n), so take sizes from x.shape"
 
 
 def export(model: Model, path: Path) -> float:
@@ -40,21 +42,30 @@ def export(model: Model, path: Path) -> float:
         onnx.helper.set_model_props(graph, {KEY: json.dumps(notes)})
         with atomic(path) as partial:
             partial.write_bytes(graph.SerializeToString())
-            snr = agreement(model, partial)
+            try:
+                snr = agreement(model, partial)
+            except Exception as error:  # ONNX Runtime's errors share no narrower class
+                cause = str(error.__cause__ or error).splitlines()[0]
+                raise UserError(f"the ONNX graph fails at another length or batch size; {ADVICE} ({cause})") from error
             if not snr >= LEAST_SNR:
-                raise UserError(f"the ONNX graph agrees with torch to only {snr:.0f} dB, so it was not written")
+                raise UserError(f"the ONNX graph agrees with torch to only {snr:.0f} dB, and was not kept; {ADVICE}")
     return snr
 
 
 def agreement(model: Model, path: Path) -> float:
-    """The worst SNR in dB over lengths that differ from the traced one, since a trace can freeze a length."""
+    """The worst SNR in dB over lengths and batches that differ from the traced ones, which a trace can freeze."""
     network = onnx_network(path)
     speech = from_pcm16(to_pcm16(read_mono(SPEECH, model.input_rate)))
+    start = model.input_rate // 2
+    pairs = [(clip, network(clip)) for clip in (speech[start:][:12345], speech[2 * start :][:700])]
+    if isinstance(network, SteppingNetwork):  # a stream carries many calls as one batch
+        calls = speech[start:][:3000].reshape(3, -1)
+        wide = network.finish(calls, network.fresh_state(len(calls)))[:, model.rates.to_output(network.delay) :]
+        pairs += zip(calls, wide, strict=True)
     ratios = []
-    for narrow in (speech[4000:16345], speech[8000:8700]):
+    for narrow, actual in pairs:
         with torch.no_grad():
             expected = model(torch.tensor(narrow)[None])[0].double().numpy()
-        actual = network(narrow)
         error = np.sum((actual - expected) ** 2) if actual.shape == expected.shape else np.inf
         ratios.append(10 * (np.log10(np.sum(expected**2) + 1e-20) - np.log10(error + 1e-30)))
     return float(np.min(ratios))
@@ -91,7 +102,8 @@ def _trace(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> 
             dynamic_axes={name: {0: "batch"} for name in [*inputs, *outputs]}
             | {"narrow": {0: "batch", 1: "samples"}, "wide": {0: "batch", 1: "wide_samples"}},
             opset_version=OPSET,
-            dynamo=False,  # the newer exporter can fix the time axis without saying so
+            # The newer exporter drops terms such as `+ 1e-12` as it optimises, and unoptimised its steps are slower.
+            dynamo=False,
         )
     except RuntimeError as error:
         raise UserError(f"ONNX cannot express this model: {str(error).splitlines()[0]}") from error

@@ -16,6 +16,7 @@ from lit_bwe.inference.torch_network import spec_of
 from lit_bwe.models.amrconvnet import AMRConvNetModel
 from lit_bwe.models.base import Model
 from lit_bwe.models.checkpoint import load_model, save_model
+from lit_bwe.models.streaming import StreamingModel
 from lit_bwe.models.wideline import WidelineModel
 
 
@@ -71,6 +72,22 @@ def test_a_graph_that_disagrees_with_torch_is_not_kept(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_step_that_carries_only_one_call_is_not_kept(tmp_path):
+    class OneCall(StreamingModel):
+        context = delay = 0
+
+        def __init__(self):
+            super().__init__()
+            self.gain = torch.nn.Parameter(torch.ones(1))
+
+        def step(self, chunk, state):
+            return self.gain * torch.stack([chunk, chunk], -1).reshape(len(chunk), -1), {}
+
+    with pytest.raises(UserError, match="take sizes from x.shape"):
+        export(OneCall(), tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_pickle_cannot_pass_for_a_graph(tmp_path):
     class Trap:
         def __reduce__(self):
@@ -82,7 +99,7 @@ def test_a_pickle_cannot_pass_for_a_graph(tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
-def doubler(**notes):
+def doubler(format=1, **changes):
     graph = onnx.parser.parse_model("""
         <ir_version: 9, opset_import: ["": 20]>
         doubler (float[b, n] narrow) => (float[b, m] wide) {
@@ -90,21 +107,24 @@ def doubler(**notes):
             wide = Add (twice, offset)
         }""")
     graph.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([0.5]), "offset"))
-    facts = {"parameters": 1, "macs_per_second": 0, "context": 0, "stride": notes.pop("stride", 1)}
-    onnx.helper.set_model_props(graph, {"lit_bwe": json.dumps({"format": 1, "facts": facts} | notes)})
+    facts = {"parameters": 1, "macs_per_second": 0, "context": 0, "stride": 1} | changes
+    onnx.helper.set_model_props(graph, {"lit_bwe": json.dumps({"format": format, "facts": facts})})
     return graph
 
 
 def test_a_graph_cannot_read_another_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     onnx.save(doubler(), "whole.onnx")
+    assert lit_bwe.load("whole.onnx").rates == (8000, 16000)  # format 1 states none
     assert lit_bwe.load("whole.onnx")(np.zeros(1)).tolist() == [0.5, 0.5]
     onnx.save(doubler(), "split.onnx", save_as_external_data=True, location="private", size_threshold=0)
     with pytest.raises(UserError, match="damaged"):
         lit_bwe.load("split.onnx")
 
 
-@pytest.mark.parametrize(("notes", "cause"), [({"format": 3}, "newer"), ({"stride": 0}, "damaged")])
+@pytest.mark.parametrize(
+    ("notes", "cause"), [({"format": 3}, "newer"), ({"stride": 0}, "damaged"), ({"output_rate": 48000}, "damaged")]
+)
 def test_unusable_notes_are_refused(notes, cause, tmp_path):
     onnx.save(doubler(**notes), tmp_path / "model.onnx")
     with pytest.raises(UserError, match=cause):
