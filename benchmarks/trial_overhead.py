@@ -11,11 +11,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
-from lit_bwe.search.command import run_sweep
+import optuna
+
 from lit_bwe.search.definition import load_sweep
+from lit_bwe.search.search import run_sweep
 
 TRIALS = 12
 
@@ -31,11 +34,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "overhead.yaml")
         file.write_text(json.dumps({"preset": "amrconvnet-small", "objective": "pesq_nb", "fit": fit, "space": space}))
-        ends = [time.perf_counter()]
-        sweep = load_sweep(str(file), trials=TRIALS)
-        study = run_sweep(sweep, Path(scratch, "study"), on_trial=lambda *_: ends.append(time.perf_counter()))
+        ends = [datetime.now()]
+        study = run_sweep(load_sweep(str(file), trials=TRIALS), Path(scratch, "study"))
         assert all(trial.outcome == "complete" for trial in study.trials), study.trials
-        first, *later = (end - start for start, end in pairwise(ends))
+        stored = optuna.load_study(study_name=study.name, storage=f"sqlite:///{scratch}/study/study.db")
+        ends += [trial.datetime_complete for trial in stored.trials]
+        first, *later = ((end - start).total_seconds() for start, end in pairwise(ends))
 
         start = time.perf_counter()
         command = [sys.executable, "-m", "lit_bwe", "fit", "--config", "study/best.yaml"]

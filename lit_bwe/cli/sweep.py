@@ -2,12 +2,17 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from lit_bwe import plugins
 from lit_bwe.cli.parser import command_parser
 from lit_bwe.errors import UserError
+from lit_bwe.runs.study import BEST_CONFIG, LOGS, TABLE, Study
+
+TABLE_ROWS = 20
 
 
 def main(arguments: list[str]) -> int:
@@ -27,18 +32,34 @@ def main(arguments: list[str]) -> int:
             parser.error(f"unrecognized arguments: {word}")
 
     from lit_bwe.files import safe_name
-    from lit_bwe.search.command import print_summary, run_sweep
     from lit_bwe.search.definition import load_sweep
+    from lit_bwe.search.search import run_sweep
 
     sweep = load_sweep(options.sweep, list(fit_overrides(rest)), name=options.name, trials=options.trials)
     folder = options.output or Path("studies", safe_name(sweep.name))
     study = run_sweep(sweep, folder, options.storage, options.workers)
     print_summary(study)
     if not study.best:
-        raise UserError(f"no trial finished within the constraints, so there is no best.yaml; see {folder / 'logs'}")
-    print(f"\nTrain the best again:  lightning fit --config {shlex.quote(str(folder / 'best.yaml'))}")
+        raise UserError(f"no trial finished within the constraints, so there is no {BEST_CONFIG}; see {folder / LOGS}")
+    plugin = [f"--plugin={module.__file__}".removesuffix("__init__.py") for module in plugins.modules()]
+    print("\nTrain the best again:  lightning fit", shlex.join(["--config", str(folder / BEST_CONFIG), *plugin]))
     print(f"Compare the trials:    lit-bwe report {shlex.quote(str(folder))} -o report.html")
     return 0
+
+
+def print_summary(study: Study) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    header, *rows = study.table()
+    numbers = (Column(Text(title), justify="right", no_wrap=True) for title in header[:-2])
+    table = Table(*numbers, *(Column(title, overflow="fold") for title in header[-2:]), box=None, pad_edge=False)
+    for row in rows[:TABLE_ROWS]:
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else 240).print(table)
+    if len(rows) > TABLE_ROWS:
+        print(f"and {len(rows) - TABLE_ROWS} more in {TABLE}")
 
 
 def refuse_stray_passwords(arguments: list[str]) -> None:

@@ -1,12 +1,19 @@
-"""study.json: what a sweep found, readable without its database."""
+"""The folder that stores a study. What the sweep found is readable without its database."""
 
+import itertools
+import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from lit_bwe.files import read_json, write_json
+from lit_bwe.files import atomic, read_json, write_csv, write_json
 
 FILE = "study.json"
+TABLE = "trials.csv"
+BEST_CONFIG = "best.yaml"
+DATABASE = "study.db"
+LOGS = "logs"
 FORMAT = 1
 
 Outcome = Literal["complete", "pruned", "failed", "rejected", "interrupted", "running", "waiting"]
@@ -98,8 +105,21 @@ class Study:
             rows.append([str(trial.number), *values, verdict + remark, settings])
         return rows
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, constraints: Iterable[str] = (), best_config: str | None = None) -> None:
         write_json(folder / FILE, {"format": FORMAT, **asdict(self)})
+        measures = [*self.objective, *constraints, "gmacs", "parameters"]
+        settings = dict.fromkeys(name for trial in self.trials for name in trial.settings)
+        rows = [
+            {"trial": trial.number, "outcome": trial.outcome}
+            | {name: trial.measures.get(name) for name in measures}
+            | {name: _cell(trial.settings.get(name)) for name in settings}
+            | {"seconds": trial.seconds, "folder": trial.folder, "remark": trial.remark}
+            for trial in self.ranked()
+        ]
+        write_csv(folder / TABLE, rows)
+        if best_config:
+            with atomic(folder / BEST_CONFIG) as partial:
+                partial.write_text(best_config, encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> "Study":
@@ -108,9 +128,23 @@ class Study:
         return cls(saved["name"], saved["id"], saved["objective"], trials, saved["importances"])
 
 
+def new_trial_folder(study: Path, number: int) -> Path:
+    """An earlier study of the same name may have left folders, which are never written over."""
+    names = (f"trial-{number:03d}" + (f"-{n}" if n > 1 else "") for n in itertools.count(1))
+    return next(study / name for name in names if not (study / name).exists())
+
+
+def log_file(trial_folder: Path) -> Path:
+    return trial_folder.parent / LOGS / f"{trial_folder.name}.log"
+
+
 def format_setting(value: Any) -> str:
     if isinstance(value, list):
         return f"[{','.join(map(format_setting, value))}]"
     if value is None:
         return "null"
     return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _cell(value: object) -> object:
+    return json.dumps(value) if isinstance(value, list | dict) else value

@@ -1,1 +1,1 @@
-"""Optuna studies over `fit`. A supervisor owns the database; long-lived worker processes train the trials."""
+"""Optuna studies over `fit`. One process talks to the database, and long-lived workers train the trials."""

@@ -3,20 +3,19 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 import optuna
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from lit_bwe.errors import UserError, unknown
 from lit_bwe.evaluation.metrics import METRICS, STANDARD
 from lit_bwe.files import read_yaml
-from lit_bwe.search.space import Space, check_keys, fit_key, number
+from lit_bwe.search.schema import Section
+from lit_bwe.search.space import Space, fit_key
 from lit_bwe.training.presets import find_config
 
-KEYS = ("preset", "objective", "constraints", "trials", "hours", "fit", "space")
-TUNING_KEYS = ("sampler", "pruner", "seed", "heartbeat_seconds")
 COSTS = ("gmacs", "parameters")
 # These may differ between the machines of one study. Whether the speech is the same is checked as trials start.
 LOCAL_SETTINGS = re.compile(r"data\.(root|download|num_workers)|trainer\.accelerator|wandb\..*")
@@ -26,58 +25,105 @@ RESERVED = {
     "trainer.devices": "each trial runs on one device, and --workers spreads trials over GPUs",
     "ckpt_path": "the same command resumes a study, and --model.init_from starts trials from given weights",
 }
-
 PACKAGE = Path(__file__).parents[1]
 FOLDERS = (PACKAGE / "sweeps", PACKAGE.parent / "sweeps")  # in a wheel, in a checkout
 
 
-@dataclass(frozen=True)
-class Sweep:
+class Bounds(Section):
+    min: float = -math.inf
+    max: float = math.inf
+
+
+class Sweep(Section):
     name: str
     preset: str
     objective: dict[str, str]
-    constraints: dict[str, dict[str, float]]
-    trials: int
-    hours: float | None
-    fit: list[tuple[str, Any]]
+    """The direction, max or min, of each measure."""
     space: Space
-    sampler_name: str
-    pruner_name: str
-    seed: int
-    heartbeat_seconds: int
+    constraints: dict[str, Bounds] = {}
+    fit: list[tuple[str, Any]] = []
+    trials: PositiveInt | None = None
+    hours: PositiveFloat = math.inf
+    sampler: Literal["tpe", "random", "grid"] = "tpe"
+    pruner: Literal["median", "none"] | None = None
+    seed: NonNegativeInt = 0
+    heartbeat_seconds: PositiveInt = 20
+
+    @field_validator("objective", mode="before")
+    @classmethod
+    def _with_directions(cls, given: Any) -> dict[str, str]:
+        names = list(map(str, given if isinstance(given, list) and given else [given]))
+        if re.match(r"(val/)?loss|\w+_gain", names[0]) or names[0] in COSTS:
+            raise UserError(f"must start with a validation metric such as pesq_wb, which {names[0]} is not")
+        for name in names:
+            if best_of(name) == "zero":
+                raise UserError(f"{name} is best at 0, so make it a constraint")
+        return {name: best_of(name) for name in names}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        find_config(self.preset)
+        searched, fixed = self.space.fit_keys(), {fit_key(key) for key, _ in self.fit}
+        if both := searched & fixed:
+            raise UserError(f"{min(both)} is searched, so it cannot also be set")
+        if taken := RESERVED.keys() & (searched | fixed):
+            raise UserError(f"{min(taken)} cannot be set: {RESERVED[min(taken)]}")
+        if self.pruner == "median" and len(self.objective) > 1:
+            raise UserError("pruner must be none, since Optuna cannot prune for several objectives")
+        if not (self.grid or self.trials):
+            raise UserError("trials must say how many to run")
+        for name, bounds in self.constraints.items():
+            best_of(name)
+            if bounds == Bounds():
+                raise UserError(f"constraints: {name}: needs a min or a max")
+        return self
 
     @property
     def leading(self) -> str:
         return next(iter(self.objective))
 
-    def sampler(self, trial_number: int) -> optuna.samplers.BaseSampler:
+    @property
+    def grid(self) -> list[dict[str, Any]]:
+        return self.space.grid() if self.sampler == "grid" else []
+
+    @property
+    def budget(self) -> int:
+        return self.trials or len(self.grid)
+
+    def make_sampler(self, trial_number: int) -> optuna.samplers.BaseSampler:
+        """Seeded by the trial's number, machines never draw the same, and a resumed study goes on as it would."""
         seed = (self.seed * 100_003 + trial_number) % 2**32
-        if self.sampler_name == "tpe":
+        if self.sampler == "tpe":
             return optuna.samplers.TPESampler(seed=seed, multivariate=True)
         return optuna.samplers.RandomSampler(seed)
 
-    def pruner(self) -> optuna.pruners.BasePruner:
-        if self.pruner_name == "median":
+    def make_pruner(self) -> optuna.pruners.BasePruner:
+        if self.pruner == "median" or not (self.pruner or self.grid):  # a grid is run to see every point through
             return optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2)
         return optuna.pruners.NopPruner()
 
     def excess(self, measures: dict[str, float]) -> dict[str, float]:
         """How far each constrained measure lies beyond its bounds: 0 or less if it is within them."""
-        return {
-            name: max(bounds.get("min", -math.inf) - measures[name], measures[name] - bounds.get("max", math.inf))
-            for name, bounds in self.constraints.items()
-            if name in measures
-        }
+        known = {name: bounds for name, bounds in self.constraints.items() if name in measures}
+        return {name: max(bounds.min - measures[name], measures[name] - bounds.max) for name, bounds in known.items()}
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for a study's trials to be comparable."""
         return {
             "preset": read_yaml(Path(self.preset)) if Path(self.preset).is_absolute() else self.preset,
             "objective": ", ".join(f"{best}imize {name}" for name, best in self.objective.items()),
-            "constraints": self.constraints,
-            "space": self.space.given,
+            "constraints": {name: bounds.model_dump(exclude_unset=True) for name, bounds in self.constraints.items()},
+            "space": self.space.model_dump(exclude_unset=True),
             "fit": {fit_key(key): value for key, value in self.fit if not LOCAL_SETTINGS.fullmatch(fit_key(key))},
         }
+
+
+def best_of(measure: str) -> str:
+    """A measure is a cost, or METRIC or METRIC_gain with an optional /CHANNEL."""
+    metric = measure.partition("/")[0].removesuffix("_gain")
+    if measure not in COSTS and metric not in STANDARD:
+        raise unknown("measure", measure, [*STANDARD, *COSTS])
+    return "min" if measure in COSTS else METRICS[metric].best
 
 
 def find_sweep(source: str) -> Path:
@@ -92,75 +138,18 @@ def find_sweep(source: str) -> Path:
 
 
 def load_sweep(source: str, overrides: Sequence[tuple[str, Any]] = (), **changes: Any) -> Sweep:
-    """`overrides` are further `fit` settings, and `changes` replace the file's own keys or its name."""
+    """`overrides` are further `fit` settings, and `changes` replace the file's own keys."""
     path = find_sweep(source)
     given = read_yaml(path)
+    if not isinstance(given, dict) or not isinstance(fit := given.get("fit") or {}, dict):
+        raise UserError(f"{path}: a sweep and its fit section must be mappings, with one `name: value` a line")
+    given = {"name": path.stem} | given | {key: value for key, value in changes.items() if value is not None}
+    if Path(preset := str(given.get("preset"))).suffix:
+        given["preset"] = str((path.parent / Path(preset).expanduser()).resolve())
     try:
-        check_keys("its top level", given, KEYS + TUNING_KEYS)
-        changed = {key: value for key, value in changes.items() if value is not None}
-        return parse_sweep({"name": path.stem} | given | changed, path.parent, overrides)
+        return Sweep.parse(given | {"fit": [*flatten(fit), *overrides]})
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
-
-
-def parse_sweep(given: dict[str, Any], folder: Path, overrides: Sequence[tuple[str, Any]]) -> Sweep:
-    preset = given.get("preset")
-    if not isinstance(preset, str):
-        raise UserError("preset must name a preset, such as amrconvnet-small, or a config file")
-    if Path(preset).suffix:
-        preset = str((folder / Path(preset).expanduser()).resolve())
-    find_config(preset)
-    space, objective = Space(given.get("space")), parse_objective(given.get("objective"))
-    fit = [*flatten(mapping(given, "fit")), *overrides]
-    if both := space.fit_keys() & {fit_key(key) for key, _ in fit}:
-        raise UserError(f"{min(both)} is searched, so it cannot also be set")
-    if taken := RESERVED.keys() & {*space.fit_keys(), *(key for key, _ in fit)}:
-        raise UserError(f"{min(taken)} cannot be set: {RESERVED[min(taken)]}")
-    if "hours" in given and number("hours", given["hours"]) <= 0:
-        raise UserError("hours must be above 0")
-    sampler = one_of(given, "sampler", ("tpe", "random", "grid"))
-    # Optuna cannot prune for several objectives, and a grid is run in order to see every point through.
-    pruners = ("none",) if len(objective) > 1 else ("none", "median") if sampler == "grid" else ("median", "none")
-    return Sweep(
-        name=given["name"],
-        preset=preset,
-        objective=objective,
-        constraints={name: parse_bounds(name, bounds) for name, bounds in mapping(given, "constraints").items()},
-        trials=whole(given, "trials", len(space.grid()) if sampler == "grid" else None),
-        hours=given.get("hours"),
-        fit=fit,
-        space=space,
-        sampler_name=sampler,
-        pruner_name=one_of(given, "pruner", pruners),
-        seed=whole(given, "seed", 0, least=0),
-        heartbeat_seconds=whole(given, "heartbeat_seconds", 20),
-    )
-
-
-def parse_objective(given: Any) -> dict[str, str]:
-    names = given if isinstance(given, list) else [given]
-    if not names or not all(isinstance(name, str) for name in names):
-        raise UserError("objective must name a metric, such as pesq_wb, or list several measures")
-    if "loss" in names[0] or names[0] in COSTS or "_gain" in names[0]:
-        raise UserError(f"the objective must start with a validation metric such as pesq_wb, which {names[0]} is not")
-    for name in names:
-        if best_of(name) == "zero":
-            raise UserError(f"{name} is best at 0, so make it a constraint, not an objective")
-    return {name: best_of(name) for name in names}
-
-
-def best_of(measure: str) -> str:
-    """A measure is a cost, or METRIC or METRIC_gain with an optional /CHANNEL."""
-    metric = str(measure).partition("/")[0].removesuffix("_gain")
-    if measure not in COSTS and metric not in STANDARD:
-        raise unknown("measure", str(measure), [*STANDARD, *COSTS])
-    return "min" if measure in COSTS else METRICS[metric].best
-
-
-def parse_bounds(name: str, bounds: Any) -> dict[str, float]:
-    best_of(name)
-    check_keys(name, bounds or None, ("min", "max"))
-    return {side: number(f"{name}: {side}", value) for side, value in bounds.items()}
 
 
 def flatten(settings: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -169,23 +158,3 @@ def flatten(settings: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield from ((f"{key}.{inner}", inner_value) for inner, inner_value in value.items())
         else:
             yield str(key), value
-
-
-def mapping(given: dict[str, Any], key: str) -> dict[str, Any]:
-    if not isinstance(given.get(key) or {}, dict):
-        raise UserError(f"{key} must be a mapping, with one `name: value` a line")
-    return given.get(key) or {}
-
-
-def one_of(given: dict[str, Any], key: str, choices: Sequence[str]) -> str:
-    """The first choice is the default."""
-    if (value := given.get(key, choices[0])) not in choices:
-        raise unknown(key, str(value), choices)
-    return value
-
-
-def whole(given: dict[str, Any], key: str, default: int | None, least: int = 1) -> int:
-    value = given.get(key, default)
-    if type(value) is not int or value < least:
-        raise UserError(f"{key} must be a whole number of at least {least}, not {value!r}")
-    return value

@@ -1,6 +1,5 @@
-"""Writes a study's folder from its database: study.json, trials.csv and best.yaml."""
+"""Reads what a study found from its database."""
 
-import json
 import warnings
 from collections import Counter
 from pathlib import Path
@@ -9,7 +8,6 @@ import optuna
 from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 from optuna.trial import FrozenTrial, TrialState
 
-from lit_bwe.files import atomic, write_csv
 from lit_bwe.runs.study import Outcome, Study, Trial
 from lit_bwe.search.definition import Sweep
 
@@ -52,24 +50,7 @@ def save_record(sweep: Sweep, study: optuna.Study, folder: Path) -> Study:
     trials = study.get_trials(deepcopy=False)
     record = Study(sweep.name, study.user_attrs["id"], sweep.objective, [describe(trial) for trial in trials], {})
     record.importances.update(importances(record, trials))
-    record.save(folder)
-
-    measures = list(dict.fromkeys([*sweep.objective, *sweep.constraints, "gmacs", "parameters"]))
-    rows = [
-        {"trial": trial.number, "outcome": trial.outcome}
-        | {name: trial.measures.get(name) for name in measures}
-        | {name: cell(trial.settings.get(name)) for name in sweep.space.dimensions}
-        | {"seconds": trial.seconds, "folder": trial.folder, "remark": trial.remark}
-        for trial in record.ranked()
-    ]
-    write_csv(folder / "trials.csv", rows)
-
     # The config comes from the database, since the best trial may have run on another machine.
-    if record.best:
-        with atomic(folder / "best.yaml") as temporary:
-            temporary.write_text(trials[record.best.number].user_attrs["config"], encoding="utf-8")
+    best_config = trials[record.best.number].user_attrs["config"] if record.best else None
+    record.save(folder, sweep.constraints, best_config)
     return record
-
-
-def cell(value: object) -> object:
-    return json.dumps(value) if isinstance(value, list | dict) else value

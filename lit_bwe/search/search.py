@@ -1,22 +1,24 @@
-"""The supervisor's loop: hand out trials, follow them, and keep the study's folder up to date."""
+"""The search's loop: hand out trials, follow them, and keep the study's folder up to date."""
 
-import itertools
 import logging
-import math
 import time
-from collections.abc import Callable, Sequence
+import warnings
+from contextlib import suppress
+from multiprocessing.connection import wait
 from pathlib import Path
 
 import optuna
-from optuna.storages import RDBStorage, RetryHeartbeatStaleTrialCallback
+from optuna.exceptions import ExperimentalWarning, UpdateFinishedTrialError
+from optuna.storages import RetryHeartbeatStaleTrialCallback
 from optuna.trial import FrozenTrial, TrialState
 
 from lit_bwe.errors import UserError
-from lit_bwe.runs.study import Study, Trial
+from lit_bwe.runs.study import FILE, LOGS, Study
 from lit_bwe.search.attempt import Attempt
 from lit_bwe.search.definition import Sweep
 from lit_bwe.search.record import outcome, save_record
-from lit_bwe.search.worker import Job, Worker
+from lit_bwe.search.storage import Database, database_url, open_study
+from lit_bwe.search.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -24,103 +26,106 @@ SAME_MISTAKE_LIMIT = 3
 REJECTION_LIMIT = 100
 
 
-class Search:
-    def __init__(self, sweep: Sweep, study: optuna.Study, storage: RDBStorage, folder: Path) -> None:
-        self.sweep, self.study, self.storage, self.folder = sweep, study, storage, folder
-        self.study.pruner = sweep.pruner()
-        self.active: dict[Worker, Attempt] = {}
-        self.started: list[int] = []
-        self.rejections: list[str] = []
-        self.anything_trained = False
+def run_sweep(sweep: Sweep, folder: Path, storage: str | None = None, workers: int = 1) -> Study:
+    url = database_url(storage, folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    earlier = Study.load(folder) if (folder / FILE).exists() else None
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    with warnings.catch_warnings(action="ignore", category=ExperimentalWarning), open_study(sweep, url) as opened:
+        warnings.filterwarnings("ignore", "Heartbeat of storage")  # `Search` sends the heartbeats itself
+        if earlier and earlier.scored() and earlier.id != opened[0].user_attrs["id"]:
+            raise UserError(f"{folder} holds another study ({earlier.name}): give its --storage, or another -o")
+        log.info("study %s: %d trials, in %s (each trial's output is in %s/)", sweep.name, sweep.budget, folder, LOGS)
+        return Search(sweep, *opened, folder).run([Worker(index, workers) for index in range(workers)])
 
-    def run(self, workers: Sequence[Worker], on_trial: Callable[[Study, Trial], None]) -> Study:
-        deadline = time.monotonic() + 3600 * (self.sweep.hours or math.inf)
-        next_heartbeat = 0.0
+
+class Search:
+    def __init__(self, sweep: Sweep, study: optuna.Study, database: Database, folder: Path) -> None:
+        self.sweep, self.study, self.database, self.folder = sweep, study, database, folder
+        self.study.pruner = sweep.make_pruner()
+        self.active: dict[Worker, Attempt] = {}
+        self.seen: set[int] = set()
+        self.ended: dict[int, str | None] = {}  # for each trial of this command, why it was rejected
+
+    def run(self, workers: list[Worker]) -> Study:
+        deadline = time.monotonic() + 3600 * self.sweep.hours
         try:
             while True:
-                if time.monotonic() >= next_heartbeat:
-                    next_heartbeat = time.monotonic() + self.sweep.heartbeat_seconds
-                    for attempt in self.active.values():
-                        self._heartbeat(attempt.trial)
-                    optuna.storages.fail_stale_trials(self.study)
+                self._check_heartbeats()
                 in_time = time.monotonic() < deadline
                 for worker in workers:
                     if in_time and worker not in self.active and (trial := self._ask()):
-                        self._start(worker, trial)
-                # Trials of other machines are waited for, so that someone is left to retry them if they die.
-                if not self.active and not (in_time and self._trials(TrialState.RUNNING, TrialState.WAITING)):
+                        self.active[worker] = Attempt(self.sweep, trial, worker, self.folder)
+                        self.active[worker].start()
+                if self.active:
+                    ready = wait([worker.pipe for worker in self.active], self.sweep.heartbeat_seconds)
+                    for worker in [worker for worker in self.active if worker.pipe in ready]:
+                        self._follow(worker)
+                elif in_time and self._trials(TrialState.RUNNING, TrialState.WAITING):
+                    time.sleep(1)  # so that someone is left to repeat another machine's trial if it dies
+                else:
                     break
-                Worker.wait(list(self.active), 0.5)
-                for worker in list(self.active):
-                    self._follow(worker, on_trial)
         finally:
-            self._shut_down(workers)
+            for worker in workers:
+                worker.close()
+            self._queue_unfinished()
         return save_record(self.sweep, self.study, self.folder)
 
     def _trials(self, *states: TrialState) -> list[FrozenTrial]:
         return self.study.get_trials(deepcopy=False, states=states or None)
 
-    def _heartbeat(self, trial: optuna.Trial) -> None:
-        study_id = self.storage.get_study_id_from_name(self.study.study_name)
-        self.storage.record_heartbeat(self.storage.get_trial_id_from_study_id_trial_number(study_id, trial.number))
+    def _check_heartbeats(self) -> None:
+        study_id = self.database.get_study_id_from_name(self.sweep.name)
+
+        def beat(numbers: set[int]) -> None:
+            self.seen |= numbers
+            for n in numbers:
+                self.database.record_heartbeat(self.database.get_trial_id_from_study_id_trial_number(study_id, n))
+
+        beat({attempt.trial.number for attempt in self.active.values()})
+        optuna.storages.fail_stale_trials(self.study)
+        # A trial that was lost before its first heartbeat would never count as dead.
+        beat({trial.number for trial in self._trials(TrialState.RUNNING)} - self.seen)
 
     def _ask(self) -> optuna.Trial | None:
         if not self._trials(TrialState.WAITING):
             spent = [trial for trial in self._trials() if outcome(trial) not in ("rejected", "interrupted")]
-            if len(spent) >= self.sweep.trials:
+            if len(spent) >= self.sweep.budget:
                 return None
-            if self.sweep.sampler_name == "grid":
-                tried = spent + [trial for trial in self._trials() if trial.number in self.started]
-                taken = [trial.params for trial in tried]
-                if not (left := [point for point in self.sweep.space.grid() if point not in taken]):
+            if grid := self.sweep.grid:
+                taken = [trial.params for trial in spent + [t for t in self._trials() if t.number in self.ended]]
+                if not (left := [point for point in grid if point not in taken]):
                     return None
                 self.study.enqueue_trial(left[0])
-        trial = self.study.ask()
-        self._heartbeat(trial)
-        # Seeded by the trial's number, machines never draw the same settings and a resumed study goes on as it would.
-        self.study.sampler = self.sweep.sampler(trial.number)
-        return trial
+        return self.study.ask()
 
-    def _start(self, worker: Worker, trial: optuna.Trial) -> None:
-        self.active[worker] = Attempt(self.sweep, trial, worker.send)
-        self.started.append(trial.number)
-        drawn, settings = self.sweep.space.draw(trial)
-        names = (f"trial-{trial.number:03d}" + (f"-{n}" if n > 1 else "") for n in itertools.count(1))
-        name = next(name for name in names if not (self.folder / name).exists())
-        # A retry inherits the attributes of the trial that it repeats.
-        fresh: dict[str, object] = {"settings": drawn, "folder": name, "history": [], "outcome": None}
-        for key, value in fresh.items():
-            trial.set_user_attr(key, value)
-        arguments = [*self.sweep.fit, *settings.items()]
-        worker.start(Job(self.sweep.preset, arguments, self.folder / name, self.sweep.name, self.sweep.leading))
-
-    def _follow(self, worker: Worker, on_trial: Callable[[Study, Trial], None]) -> None:
-        attempt = self.active[worker]
+    def _follow(self, worker: Worker) -> None:
+        number = self.active[worker].trial.number
         try:
-            if not (event := worker.poll()) or not attempt.handle(event):
+            if not self.active[worker].step():
                 return
-        except optuna.exceptions.UpdateFinishedTrialError:
-            log.warning("Trial %d missed its heartbeats and was handed to another worker", attempt.trial.number)
+        except UpdateFinishedTrialError:
+            log.warning("trial %d missed its heartbeats and was handed to another worker", number)
             worker.close()
         del self.active[worker]
         record = save_record(self.sweep, self.study, self.folder)
-        trial = record.trials[attempt.trial.number]
-        on_trial(record, trial)
-        self.anything_trained |= trial.outcome != "rejected"
-        self.rejections = [*self.rejections, trial.note] if trial.outcome == "rejected" else []
-        if not (self.anything_trained or trial.broken) and self.rejections.count(trial.note) >= SAME_MISTAKE_LIMIT:
+        trial = record.trials[number]
+        scores = [f"{name} {trial.measures[name]:.4g}" for name in record.objective if name in trial.measures]
+        details = "; ".join(filter(None, [*scores, trial.remark, "best so far" if trial == record.best else ""]))
+        log.info("trial %d %s in %.0f s: %s", number, trial.outcome, trial.seconds or 0, details)
+
+        self.ended[number] = trial.note if trial.outcome == "rejected" else None
+        reasons = list(self.ended.values())
+        if None not in reasons and not trial.broken and reasons.count(trial.note) >= SAME_MISTAKE_LIMIT:
             raise UserError(f"no trial can start: {trial.note}")
-        if len(self.rejections) >= REJECTION_LIMIT:
+        if len(reasons) >= REJECTION_LIMIT and None not in reasons[-REJECTION_LIMIT:]:
             raise UserError(f"{REJECTION_LIMIT} trials in a row were rejected, so narrow the space: {trial.note}")
 
-    def _shut_down(self, workers: Sequence[Worker]) -> None:
-        """Whatever is still running is queued for the next command to repeat."""
-        for worker in workers:
-            worker.close()
-        running = {trial.number for trial in self._trials(TrialState.RUNNING)}
+    def _queue_unfinished(self) -> None:
+        """For the next command to repeat. If the database is away, their heartbeats will show that they died."""
+        self.database.patience_seconds = 0
         for attempt in self.active.values():
-            if attempt.trial.number in running:
+            with suppress(UpdateFinishedTrialError):
                 attempt.finish("interrupted")
                 RetryHeartbeatStaleTrialCallback()(self.study, self.study.trials[attempt.trial.number])
-        if self.active:
             save_record(self.sweep, self.study, self.folder)

@@ -2,28 +2,14 @@
 
 import itertools
 import json
-import math
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-import optuna
+from optuna.distributions import FloatDistribution, IntDistribution
+from optuna.trial import BaseTrial
+from pydantic import RootModel, model_validator
 
-from lit_bwe.errors import UserError, unknown
-
-
-def check_keys(where: str, given: Any, allowed: Collection[str]) -> None:
-    if not isinstance(given, dict):
-        raise UserError(f"{where} must be a mapping of {', '.join(allowed)}, not {given!r}")
-    for key in given:
-        if key not in allowed:
-            raise UserError(f"{where}: {unknown('key', str(key), list(allowed))}")
-
-
-def number(where: str, value: Any) -> Any:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
-        raise UserError(f"{where} must be a number, not {value!r}")
-    return value
+from lit_bwe.errors import UserError
+from lit_bwe.search.schema import Section
 
 
 def fit_key(key: str) -> str:
@@ -31,104 +17,86 @@ def fit_key(key: str) -> str:
     return key.removeprefix("--").replace(".init_args.", ".")
 
 
-@dataclass(frozen=True)
-class Range:
-    """Whole numbers if its bounds and step are written without a decimal point."""
-
-    low: float
-    high: float
-    step: float | None = None
+class Dimension(Section):
+    low: float | int | None = None
+    high: float | int | None = None
+    step: float | int | None = None
     log: bool = False
+    choices: list[Any] | dict[Any, Any] | None = None
+    length: int | str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.bounds if self.choices else None in (self.low, self.high):
+            raise UserError("needs either low and high, or choices")
+        if not all(isinstance(keys, dict) for keys in self.bundles.values()):
+            raise UserError("choices must be a list of values, or labels that each map fit keys to values")
+        if self.bounds:
+            (IntDistribution if self.whole else FloatDistribution)(**self.bounds)  # Optuna checks the range
+        return self
+
+    @property
+    def bounds(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True, exclude={"choices", "length"})
 
     @property
     def whole(self) -> bool:
-        return all(isinstance(value, int) for value in (self.low, self.high, self.step or 1))
+        return all(isinstance(value, int) for value in self.choices or self.bounds.values())
 
-    def draw(self, trial: optuna.trial.BaseTrial, name: str) -> Any:
-        if self.whole:
-            return trial.suggest_int(name, int(self.low), int(self.high), step=int(self.step or 1), log=self.log)
-        return trial.suggest_float(name, self.low, self.high, step=self.step, log=self.log)
+    @property
+    def bundles(self) -> dict[Any, Any]:
+        return self.choices if isinstance(self.choices, dict) else {}
 
+    @property
+    def labelled(self) -> dict[Any, Any]:
+        """Optuna's databases hold only plain choices."""
+        return {json.dumps(value) if isinstance(value, list | dict) else value: value for value in self.choices or ()}
 
-@dataclass(frozen=True)
-class Choices:
-    """Values by label, since Optuna's databases hold only plain choices."""
-
-    values: dict[Any, Any]
-
-    def draw(self, trial: optuna.trial.BaseTrial, name: str) -> Any:
-        return trial.suggest_categorical(name, list(self.values))
-
-
-def parse_dimension(name: str, given: Any) -> Range | Choices:
-    if isinstance(given, dict) and "choices" in given:
-        check_keys(name, given, ("choices", "length"))
-        choices = given["choices"]
-        if isinstance(choices, list) and choices:
-            return Choices({json.dumps(c) if isinstance(c, list | dict) else c: c for c in choices})
-        if isinstance(choices, dict) and choices and all(isinstance(c, dict) for c in choices.values()):
-            return Choices(choices)
-        raise UserError(f"{name}: choices must be a list of values, or labels that each map fit keys to values")
-    check_keys(name, given, ("low", "high", "step", "log", "choices", "length"))
-    low, high = (number(f"{name}: {key}", given.get(key)) for key in ("low", "high"))
-    step, log = number(f"{name}: step", given["step"]) if "step" in given else None, given.get("log", False)
-    if low > high or (step is not None and step <= 0):
-        raise UserError(f"{name}: low must not be above high, and step must be above 0")
-    if log not in (True, False) or (log and (low <= 0 or step)):
-        raise UserError(f"{name}: log is true or false, and true needs low above 0 and no step")
-    return Range(low, high, step, log)
+    def draw(self, trial: BaseTrial, name: str) -> Any:
+        if self.choices:
+            return self.labelled[trial.suggest_categorical(name, list(self.labelled))]
+        return (trial.suggest_int if self.whole else trial.suggest_float)(name, **self.bounds)
 
 
-class Space:
+class Space(RootModel[dict[str, Dimension]]):
     """Dotted names are `fit` keys. A plain name is a list's length, or labels bundles of keys."""
 
-    def __init__(self, given: Any) -> None:
-        if not isinstance(given, dict) or not given:
-            raise UserError("space must map names such as model.lr to a range or choices")
-        self.given = {fit_key(str(name)): dimension for name, dimension in given.items()}
-        self.dimensions = {name: parse_dimension(name, dimension) for name, dimension in self.given.items()}
-        self.lengths = {name: dimension["length"] for name, dimension in self.given.items() if "length" in dimension}
-        self.bundles = {name for name, dimension in self.given.items() if isinstance(dimension.get("choices"), dict)}
-        for name, length in self.lengths.items():
-            if name in self.bundles or not self._counts(length):
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.root = {fit_key(name): dimension for name, dimension in self.root.items()}
+        if not self.root:
+            raise UserError("must map names such as model.lr to a range or choices")
+        for name, dimension in self.root.items():
+            if dimension.length is not None and (dimension.bundles or not self._counts(dimension.length)):
                 raise UserError(f"{name}: length must be a whole number above 0, or a name in the space that draws one")
-        for name in self.dimensions:
-            if "." not in name and name not in (*self.bundles, *self.lengths.values()):
+            if "." not in name and not dimension.bundles and all(name != each.length for each in self.root.values()):
                 raise UserError(f"{name} sets nothing: write a fit key such as model.{name}, or use it as a length")
+        return self
 
-    def _counts(self, length: Any) -> bool:
-        match self.dimensions.get(length) if isinstance(length, str) and length not in self.lengths else None:
-            case Range() as bounds:
-                return bounds.whole and bounds.low > 0
-            case Choices(values):
-                return all(isinstance(value, int) and value > 0 for value in values)
-        return isinstance(length, int) and length > 0
+    def _counts(self, length: int | str) -> bool:
+        if isinstance(length, int):
+            return length > 0
+        count = self.root.get(length)
+        return bool(count and count.whole and not count.length and min(count.choices or [count.low or 0]) > 0)
 
     def fit_keys(self) -> set[str]:
-        bundled = (key for name in self.bundles for keys in self.given[name]["choices"].values() for key in keys)
-        return {name for name in self.dimensions if "." in name} | set(map(fit_key, bundled))
+        bundled = (key for dimension in self.root.values() for keys in dimension.bundles.values() for key in keys)
+        return {name for name in self.root if "." in name} | set(map(fit_key, bundled))
 
-    def draw(self, trial: optuna.trial.BaseTrial) -> tuple[dict[str, Any], dict[str, Any]]:
+    def draw(self, trial: BaseTrial) -> tuple[dict[str, Any], dict[str, Any]]:
         """What was drawn by name, and the `fit` settings that follow from it."""
-        drawn: dict[str, Any] = {}
-        for name in sorted(self.dimensions, key=lambda name: name in self.lengths):
-            if name in self.lengths:
-                length = drawn.get(self.lengths[name], self.lengths[name])
-                drawn[name] = [self._draw(trial, name, f"{name}[{layer}]") for layer in range(length)]
-            else:
-                drawn[name] = self._draw(trial, name, name)
-        settings = {name: value for name, value in drawn.items() if "." in name and name not in self.bundles}
-        for name in sorted(self.bundles):
-            settings |= self.given[name]["choices"][drawn[name]]
-        return {name: drawn[name] for name in self.dimensions}, settings
-
-    def _draw(self, trial: optuna.trial.BaseTrial, name: str, parameter: str) -> Any:
-        dimension = self.dimensions[name]
-        value = dimension.draw(trial, parameter)
-        return dimension.values[value] if isinstance(dimension, Choices) and name not in self.bundles else value
+        drawn: dict[Any, Any] = {name: each.draw(trial, name) for name, each in self.root.items() if not each.length}
+        for name, dimension in self.root.items():
+            if dimension.length:
+                layers = range(drawn.get(dimension.length, dimension.length))
+                drawn[name] = [dimension.draw(trial, f"{name}[{layer}]") for layer in layers]
+        settings = {name: value for name, value in drawn.items() if "." in name and not self.root[name].bundles}
+        for name in sorted(name for name, dimension in self.root.items() if dimension.bundles):
+            settings |= self.root[name].bundles[drawn[name]]
+        return {name: drawn[name] for name in self.root}, settings
 
     def grid(self) -> list[dict[str, Any]]:
-        axes = {name: d.values for name, d in self.dimensions.items() if isinstance(d, Choices)}
-        if self.lengths or len(axes) < len(self.dimensions):
+        axes = [dimension.labelled for dimension in self.root.values()]
+        if not all(axes) or any(dimension.length for dimension in self.root.values()):
             raise UserError("a grid needs choices for every name, and no length")
-        return [dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())]
+        return [dict(zip(self.root, point, strict=True)) for point in itertools.product(*axes)]

@@ -12,7 +12,7 @@ SWEEP = {"preset": "amrconvnet-small", "objective": "pesq_nb", "trials": 3, "spa
 
 
 def test_lists_follow_the_drawn_depth():
-    space = Space(
+    space = Space.model_validate(
         {
             "model.filters": {"length": "depth", "low": 8, "high": 32, "step": 8},
             "depth": {"low": 2, "high": 5},
@@ -29,7 +29,9 @@ def test_lists_follow_the_drawn_depth():
 
 
 def test_labels_set_several_keys_and_lists_can_be_choices():
-    space = Space({"size": {"choices": {"big": {"model.a": 1, "model.b": 2}}}, "data.channels": {"choices": [["gsm"]]}})
+    space = Space.model_validate(
+        {"size": {"choices": {"big": {"model.a": 1, "model.b": 2}}}, "data.channels": {"choices": [["gsm"]]}}
+    )
     drawn, settings = space.draw(optuna.trial.FixedTrial(space.grid()[0]))
     assert drawn == {"size": "big", "data.channels": ["gsm"]}
     assert settings == {"model.a": 1, "model.b": 2, "data.channels": ["gsm"]}
@@ -39,8 +41,8 @@ def test_a_file_as_windows_saves_it_with_numbers_as_people_write_them(tmp_path):
     text = "preset: wideline\nobjective: [lsd, gmacs]\ntrials: 2\nspace:\n  model.lr: {low: 1e-4, high: 1}\n"
     (tmp_path / "s.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
     sweep = load_sweep(str(tmp_path / "s.yaml"))
-    assert sweep.space.dimensions["model.lr"].low == 0.0001
-    assert (sweep.objective, sweep.pruner_name) == ({"lsd": "min", "gmacs": "min"}, "none")
+    assert sweep.space.root["model.lr"].low == 0.0001
+    assert sweep.objective == {"lsd": "min", "gmacs": "min"}
 
 
 @pytest.mark.parametrize(
@@ -52,15 +54,25 @@ def test_a_file_as_windows_saves_it_with_numbers_as_people_write_them(tmp_path):
         ({"preset": "amrconvet"}, "did you mean 'amrconvnet'"),
         ({"fit": {"trainer.devices": 4}}, "--workers spreads trials"),
         ({"objective": "visqol"}, "unknown measure"),
+        ({"trials": None}, "trials must say how many"),
+        ({"preset": None}, "preset: is missing"),
+        ({"sampler": "TPE"}, "sampler: must be 'tpe', 'random' or 'grid', not 'TPE'"),
+        ({"fit": ["model.lr"]}, "must be mappings"),
+        ({"constraints": {"stoi-gain": {"min": 0}}}, "did you mean 'stoi"),
+        ({"constraints": {"gmacs": {}}}, "gmacs: needs a min or a max"),
+        ({"space": {"model.lr": {"low": 1}}}, "needs either low and high, or choices"),
+        ({"space": {"model.lr": {"low": 1, "choices": [1]}}}, "needs either low and high, or choices"),
+        ({"space": {"model.lr": {"low": 2, "high": 1}}}, "low <= high"),
+        ({"space": {"size": {"choices": {"big": 2}}}}, "labels that each map fit keys"),
         ({"trails": 3}, "did you mean 'trials'"),
-        ({"trials": "many"}, "trials must be a whole number"),
-        ({"constraints": {"gmacs": 2}}, "gmacs must be a mapping of min, max"),
+        ({"trials": "many"}, "trials: must be a valid integer, not 'many'"),
+        ({"constraints": {"gmacs": 2}}, "constraints: gmacs: must be a mapping of min, max"),
         ({"fit": {"model": {"lr": 3}}}, "model.lr is searched"),
         ({"fit": {"model.init_args.lr": 3}}, "model.lr is searched"),
-        ({"objective": ["pesq_nb", "gmacs"], "pruner": "median"}, "choose from none"),
+        ({"objective": ["pesq_nb", "gmacs"], "pruner": "median"}, "pruner must be none"),
         ({"space": {"model.lr": [1, 2]}}, "must be a mapping of low, high"),
-        ({"space": {"model.lr": {"low": "0,1", "high": 1}}}, "low must be a number"),
-        ({"space": {"model.lr": {"low": 0, "high": 1, "log": True}}}, "low above 0"),
+        ({"space": {"model.lr": {"low": "0,1", "high": 1}}}, "space: model.lr: low: must be a valid number, not '0,1'"),
+        ({"space": {"model.lr": {"low": 0, "high": 1, "log": True}}}, "low >= 1` must hold for `log=True"),
         ({"space": {"lr": {"low": 1, "high": 2}}}, "lr sets nothing"),
         ({"space": {"model.k": {"length": "depth", "choices": [1]}}}, "length must be"),
         ({"space": {"model.lr": {"low": 1, "high": 2}}, "sampler": "grid"}, "a grid needs choices"),

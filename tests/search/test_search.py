@@ -1,17 +1,20 @@
-"""The supervisor against real SQLite, with workers that follow a formula. test_sweep.py trains for real."""
+"""The search against real SQLite, with workers that follow a formula. test_sweep.py trains for real."""
 
 import math
+import sqlite3
 from multiprocessing import Pipe
+from pathlib import Path
 
+import optuna
 import pytest
 import yaml
 
 from lit_bwe.errors import UserError
-from lit_bwe.files import read_csv
+from lit_bwe.files import read_csv, read_yaml, write_json
 from lit_bwe.runs.study import Study
-from lit_bwe.search import command
+from lit_bwe.search import search
 from lit_bwe.search.definition import load_sweep
-from lit_bwe.search.worker import Event
+from lit_bwe.search.storage import Database
 
 SPACE = {"model.x": {"low": 0.0, "high": 1.0}, "model.idle": {"low": 0.0, "high": 1.0}}
 SWEEP = {"preset": "amrconvnet", "objective": "pesq_nb", "trials": 4, "space": SPACE}
@@ -23,30 +26,34 @@ def grid(*values):
 
 def formula(settings):
     """PESQ is best at the second of three validations, and it, the cost and the level all rise with x."""
-    x = settings["model.x"]
+    x = float(settings["model.x"])
     if "model.typo" in settings:
-        yield Event("failed", facts={"note": "unknown key model.typo"})
-    go_on = yield Event("built", {"gmacs": 10 * abs(x)})
+        yield "failed", "unknown key model.typo", False
+    if not (yield "built", {"gmacs": 10 * abs(x)}):
+        yield "failed", "the model's cost is out of bounds", False
     for step, pesq in enumerate((2 + x, 3 + x, 2.5 + x), 1):
-        if go_on:
-            measures = {"pesq_nb": pesq if x >= 0 else math.nan, "level": x * step / 2}
-            go_on = yield Event("validated", measures, {"last": step == 3, "validation": settings.get("data.root")})
-    yield Event("finished", facts={"config": f"x: {x}\n"})
+        measures = {"pesq_nb": pesq if x >= 0 else math.nan, "level": x * step / 2}
+        if not (yield "validated", measures, settings.get("data.root"), step == 3):
+            break
+    folder = Path(settings["run.dir"])
+    write_json(folder / "run.json", {"format": 1, "wandb": None})
+    (folder / "config.yaml").write_text(f"{{x: {x}, wandb: {{}}, trainer: {{}}, run: {{}}}}")
+    yield ("finished",)
 
 
 class FormulaWorker:
-    def __init__(self, index, threads):
+    def __init__(self, index, count):
         self.pipe, self.far_end = Pipe()
         self.far_end.send("always ready")
 
-    def start(self, job):
-        self.events, self.reply = formula(dict(job.settings)), None
+    def start(self, arguments, log):
+        self.messages, self.reply = formula(dict(word[2:].split("=", 1) for word in arguments[1:])), None
 
     def send(self, reply):
         self.reply = reply
 
-    def poll(self):
-        return self.events.send(self.reply)
+    def receive(self):
+        return self.messages.send(self.reply)
 
     def close(self):
         pass
@@ -54,11 +61,11 @@ class FormulaWorker:
 
 @pytest.fixture
 def sweep(tmp_path, monkeypatch):
-    monkeypatch.setattr(command, "Worker", FormulaWorker)
+    monkeypatch.setattr(search, "Worker", FormulaWorker)
 
     def run(workers=1, folder="study", **changes):
         (tmp_path / "s.yaml").write_text(yaml.safe_dump(SWEEP | changes))
-        return command.run_sweep(load_sweep(str(tmp_path / "s.yaml")), tmp_path / folder, workers=workers)
+        return search.run_sweep(load_sweep(str(tmp_path / "s.yaml")), tmp_path / folder, workers=workers)
 
     return run
 
@@ -74,7 +81,7 @@ def test_poor_trials_are_pruned_and_the_setting_that_matters_is_found(sweep, tmp
     x = max(trial.settings["model.x"] for trial in study.trials)
     assert study.best.measures["pesq_nb"] == 3 + x
     assert list(study.importances) == ["model.x", "model.idle"]
-    assert (tmp_path / "study/best.yaml").read_text() == f"x: {x}\n"
+    assert read_yaml(tmp_path / "study/best.yaml")["x"] == x
     assert read_csv(tmp_path / "study/trials.csv")[0]["trial"] == str(study.best.number)
     assert Study.load(tmp_path / "study") == study
 
@@ -152,3 +159,40 @@ def test_another_studys_folder_is_not_written_over(sweep, tmp_path):
     (tmp_path / "study/study.db").unlink()
     with pytest.raises(UserError, match="holds another study"):
         sweep()
+
+
+@pytest.fixture
+def lock_database(tmp_path, monkeypatch):
+    """Another program takes the database in the first trial, and the search does not wait for SQLite's own timeout."""
+    monkeypatch.setattr(sqlite3.dbapi2, "connect", lambda path, **options: sqlite3.connect(path, 0, **options))
+    send, others = FormulaWorker.send, []
+
+    def lock(self, reply):
+        if not others:
+            others.append(sqlite3.connect(tmp_path / "study/study.db", check_same_thread=False))
+            others[0].execute("BEGIN EXCLUSIVE")
+        send(self, reply)
+
+    monkeypatch.setattr(FormulaWorker, "send", lock)
+    return others
+
+
+def test_a_locked_database_is_waited_for(sweep, lock_database, monkeypatch, caplog):
+    monkeypatch.setattr("time.sleep", lambda seconds: lock_database[0].close())
+    assert outcomes(sweep(trials=2)) == ["complete"] * 2
+    assert "waiting for the study's database: database is locked" in caplog.text
+
+
+def test_a_database_that_stays_away_stops_the_sweep_and_the_trial_is_repeated(sweep, lock_database, monkeypatch):
+    monkeypatch.setattr(Database, "patience_seconds", 0)
+    with pytest.raises(UserError, match="database failed: database is locked"):
+        sweep(trials=1)
+    lock_database[0].close()
+    study = sweep(trials=1, heartbeat_seconds=1)
+    assert outcomes(study) == ["interrupted", "complete"] and study.trials[0].settings == study.trials[1].settings
+
+
+def test_a_trial_that_was_lost_before_its_first_heartbeat_does_not_hold_the_sweep_up(sweep, tmp_path):
+    sweep(trials=1)
+    optuna.load_study(study_name="s", storage=f"sqlite:///{tmp_path}/study/study.db").ask()
+    assert outcomes(sweep(trials=2, heartbeat_seconds=1)) == ["complete", "interrupted", "complete"]

@@ -7,8 +7,10 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import optuna
 import pytest
@@ -18,10 +20,12 @@ from lit_bwe.cli.main import main
 from lit_bwe.files import read_csv, read_json, read_yaml
 from lit_bwe.runs.study import Study
 from lit_bwe.search import worker
+from lit_bwe.search.attempt import fit_arguments
 from lit_bwe.search.definition import find_sweep, load_sweep
 from lit_bwe.training import cli
 
 PASSWORD = "s3cret-of-the-database"
+UNTRACKED = {"wandb.mode": "disabled"}
 TINY = {
     "data.valid_channels": "clean",
     "data.valid_utterances": 1,
@@ -67,10 +71,9 @@ def test_fit_accepts_what_a_shipped_sweep_draws(name, tmp_path):
         raise Built
 
     sweep = load_sweep(name)
-    settings = sweep.space.draw(optuna.create_study(sampler=sweep.sampler(0)).ask())[1]
-    job = worker.Job(sweep.preset, [*sweep.fit, *settings.items()], tmp_path / "run", name, sweep.leading)
+    settings = sweep.space.draw(optuna.create_study(sampler=sweep.make_sampler(0)).ask())[1]
     with pytest.raises(Built):
-        cli.run(job.arguments(), before_fit=stop)
+        cli.run(fit_arguments(sweep, settings, tmp_path / "run"), before_fit=stop)
     assert find_sweep(name).parent.name == "sweeps"
 
 
@@ -122,9 +125,40 @@ def postgres():
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
         probe.close()
-        run("pg_ctl", "-w", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder} -F", "start")
-        yield f"postgresql://sweeper:{PASSWORD}@127.0.0.1:{port}/postgres"
-        run("pg_ctl", "-m", "immediate", "stop")
+        server = SimpleNamespace(
+            url=f"postgresql://sweeper:{PASSWORD}@127.0.0.1:{port}/postgres",
+            start=lambda: run("pg_ctl", "-w", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder} -F", "start"),
+            stop=lambda: run("pg_ctl", "-m", "immediate", "stop"),
+        )
+        server.start()
+        yield server
+        server.stop()
+
+
+def test_a_sweep_outlasts_a_restart_of_its_database(postgres, tmp_path, monkeypatch, capsys):
+    """The server is away for longer than three heartbeats, and another machine's trial must not count as dead."""
+    space = {"model.filters": {"choices": [[2], [4]]}}
+    sweep = write_sweep(tmp_path / "s.yaml", fit=TINY | UNTRACKED, space=space, heartbeat_seconds=1)
+    send, restart, elsewhere = worker.Worker.send, threading.Timer(5, postgres.start), []
+
+    def stop_the_server_once(self, message):
+        send(self, message)
+        if message is True and not restart.ident:
+            storage = optuna.storages.RDBStorage(postgres.url.replace("://", "+psycopg://"), {"pool_pre_ping": True})
+            elsewhere.append(optuna.load_study(study_name="s", storage=storage).ask())
+            storage.record_heartbeat(elsewhere[0]._trial_id)
+            postgres.stop()
+            restart.start()
+        elif message is True and elsewhere:
+            trial = elsewhere.pop()
+            trial.set_user_attr("outcome", "rejected")  # which raises if it was taken for dead
+            trial.study.tell(trial, state=optuna.trial.TrialState.FAIL)
+
+    monkeypatch.setattr(worker.Worker, "send", stop_the_server_once)
+    assert main(["sweep", sweep, "--storage", postgres.url, "-o", str(tmp_path / "study")]) == 0
+    assert [trial.outcome for trial in Study.load(tmp_path / "study").trials] == ["complete", "rejected", "complete"]
+    printed = capsys.readouterr().err
+    assert "waiting for the study's database" in printed and PASSWORD not in printed
 
 
 def test_two_machines_share_a_study_and_a_killed_ones_trial_is_retried(postgres, tmp_path, capsys):
@@ -141,7 +175,7 @@ def test_two_machines_share_a_study_and_a_killed_ones_trial_is_retried(postgres,
     for name in ("victim", "survivor"):
         command = [sys.executable, "-m", "lit_bwe", "sweep", sweep, "--trials", "4", "-o", tmp_path / name]
         with (tmp_path / f"{name}.txt").open("w") as output:
-            machines[name] = subprocess.Popen([*command, "--storage", postgres], stdout=output, stderr=output)
+            machines[name] = subprocess.Popen([*command, "--storage", postgres.url], stdout=output, stderr=output)
     try:
         while len(list(tmp_path.glob("victim/trial-*/run.json"))) < 2:
             assert machines["victim"].poll() is None, (tmp_path / "victim.txt").read_text()
@@ -173,7 +207,9 @@ def test_two_machines_share_a_study_and_a_killed_ones_trial_is_retried(postgres,
     assert [path for path in files if PASSWORD.encode() in path.read_bytes()] == []
 
     assert (
-        main(["sweep", sweep, "--trials", "4", "--storage", postgres.replace("s3", "x3"), "-o", str(tmp_path / "x")])
+        main(
+            ["sweep", sweep, "--trials", "4", "--storage", postgres.url.replace("s3", "x3"), "-o", str(tmp_path / "x")]
+        )
         == 1
     )
     printed = capsys.readouterr().err
