@@ -14,6 +14,7 @@ from lit_bwe.channels.chain import Chain, Step
 from lit_bwe.channels.codecs import Codec
 from lit_bwe.channels.ffmpeg import FFmpegCodec
 from lit_bwe.channels.stages import packet_loss
+from lit_bwe.channels.system_codecs import AMR_WB_KBPS, AMRWB, G729
 from lit_bwe.channels.telephone import Telephone
 from lit_bwe.errors import UserError, unknown
 
@@ -50,6 +51,8 @@ def _built_in() -> list[Channel]:
         *(FFmpegCodec(f"mp3-{kbps}", "libmp3lame", "mp3float", 1000 * kbps, delay=1105) for kbps in (8, 16, 24, 32)),
         *(FFmpegCodec(f"opus-{kbps}", "libopus", "libopus", 1000 * kbps, delay=53) for kbps in (6, 8, 10, 12, 16)),
         FFmpegCodec("opus-24", "libopus", "libopus", 24000, delay=52),
+        G729("g729"),
+        *(AMRWB(f"amr-wb-{kbps}", mode, rate=WIDE_RATE) for mode, kbps in enumerate(AMR_WB_KBPS)),
         *(AMR(f"{label}-dtx", bitrate, dtx=True) for label, bitrate in rates.items()),
     ]
 
