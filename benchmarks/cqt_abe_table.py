@@ -20,7 +20,7 @@ from lit_bwe.models.checkpoint import load_model
 from lit_bwe.models.cqt_abe import CQTABEModel
 from lit_bwe.progress import progress
 from lit_bwe.training.cli import run
-from lit_bwe.training.data.corpus import Utterance
+from lit_bwe.training.data.recordings import Utterance
 
 UNSEEN = ["FK", "FL", "MK", "ML"]
 TRAIN_UTTERANCES = 240

@@ -1,9 +1,14 @@
+import contextlib
+import dataclasses
 import functools
 import hashlib
 import http.server
+import os
 import shutil
+import sys
 import threading
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -155,14 +160,19 @@ def test_bandwidth_finds_where_a_recording_was_cut_off():
     assert bandwidth(audio.resample(noise, 14000, 16000)) == pytest.approx(6900, abs=150)
 
 
+@contextlib.contextmanager
+def serving(handler):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as served:
+        threading.Thread(target=served.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"http://127.0.0.1:{served.server_port}"
+        served.shutdown()
+
+
 @pytest.fixture
 def server(tmp_path):
     (tmp_path / "served").mkdir()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "served")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as served:
-        threading.Thread(target=served.serve_forever, args=(0.02,)).start()
-        yield f"http://127.0.0.1:{served.server_port}"
-        served.shutdown()
+    with serving(functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "served")) as address:
+        yield address
 
 
 @pytest.mark.parametrize("kind", ["zip", "gztar", "bztar"])
@@ -185,3 +195,137 @@ def test_a_download_is_checked_unpacked_and_not_repeated(server, tmp_path, demo,
 def test_other_data_sets_than_torchaudios_are_refused():
     with pytest.raises(UserError, match="LIBRISPEECH"):
         SpeechDataModule(dataset=torch.utils.data.TensorDataset(torch.zeros(1)))
+
+
+def test_a_download_that_breaks_off_goes_on_from_where_it_was(tmp_path, demo, monkeypatch):
+    content = Path(shutil.make_archive(tmp_path / "corpus", "zip", demo / "test")).read_bytes()
+    starts = []
+
+    class Unsteady(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            starts.append(start := int(self.headers["Range"][6:-1]))
+            self.send_response(503 if len(starts) == 2 else 206)
+            self.send_header("Content-Length", str(len(content) - start))
+            self.end_headers()
+            self.wfile.write(content[start : start + 100_000])
+
+    monkeypatch.setattr(sources, "PAUSES", (0, 0))
+    with serving(Unsteady) as address:
+        monkeypatch.setitem(sources.ARCHIVES, "vctk", {f"{address}/corpus.zip": hashlib.sha256(content).hexdigest()})
+        sources.download("vctk", tmp_path / "root")
+    assert len(audio.find_audio(tmp_path / "root")) == 5
+    assert starts[0] == 0 < starts[1] == starts[2] < starts[3]
+
+
+def test_a_clip_without_speech_has_the_whole_band(root, speech):
+    dull = audio.resample(audio.resample(speech, 16000, 13000), 13000, 16000)
+    for name in ("train/a", "valid/b"):
+        soundfile.write(root / name / "1.wav", dull, 16000)
+    spoken, other = (batches(1, root=root, augmentation=Augmentation(no_speech=share))[0] for share in (0, 1))
+    assert (spoken["bandwidth"] < 7800).all() and (other["bandwidth"] == 8000).all()
+
+
+def test_recorded_noise_is_in_the_input_and_10_db_lower_in_the_target(tmp_path):
+    soundfile.write(tmp_path / "whistle.wav", np.sin(2 * np.pi * 3000 * np.arange(4410) / 44100) / 2, 44100)
+    plain, noisy = (batches(12, channels="clean", noise=noise) for noise in (None, tmp_path))
+
+    def whistles(batches, key):
+        rows = torch.cat([batch[key] for batch in batches]).numpy()
+        spectra = abs(np.fft.rfft(rows)) / rows.shape[1]
+        return spectra[:, 1536], spectra[:, 1536] > 10 * spectra[:, 1500:1530].mean(1)
+
+    (heard, present), (kept, _) = whistles(noisy, "narrow"), whistles(noisy, "wide")
+    assert 4 <= present.sum() <= 18 and not whistles(plain, "narrow")[1].any()
+    assert np.median(kept[present] / heard[present]) == pytest.approx(0.3, abs=0.05)
+
+
+def test_a_recorded_room_reverberates_input_and_target_with_no_delay(tmp_path):
+    response = np.zeros(9600)
+    response[[2400, 7200]] = 0.8, 0.4  # the direct sound after 50 ms, and an echo 100 ms later
+    soundfile.write(tmp_path / "room.wav", response, 48000, "FLOAT")
+    click = np.eye(1, 8000, 1000)[0]
+    room = dataclasses.replace(Augmentation.of_surroundings(rooms=True), reverberation=1)
+    sound, target = room.scene(click, 16000, Surroundings.find(None, tmp_path, []), np.random.default_rng(0))
+    direct, echo = np.argsort(-abs(target))[:2]
+    assert np.array_equal(sound, target) and abs(direct - 1000) <= 16 and echo - direct == 1600
+
+
+@pytest.mark.parametrize("rates", [(8000, 48000), (16000, 48000), (16000, 24000)])
+@pytest.mark.parametrize(
+    "augmentation", [None, Augmentation(**ALWAYS, babble=1, high_pass=1), Augmentation(no_speech=1)]
+)
+def test_clips_and_utterances_follow_the_rates(root, rates, augmentation):
+    noise = np.random.default_rng(0).normal(0, 0.1, 96000) * np.sin(np.arange(96000) / 4000) ** 4
+    for name in ("train/a", "valid/b"):
+        soundfile.write(root / name / "1.wav", noise, 48000)
+    data = SpeechDataModule(root, channels="clean", rates=rates, batch_size=2, augmentation=augmentation)
+    for batch in (next(iter(data.train_dataloader())), next(iter(data.val_dataloader()))):
+        narrow, wide = batch["narrow"][0].numpy(), batch["wide"][0].numpy()
+        assert len(narrow) * rates[1] == len(wide) * rates[0]
+        assert correlate(np.diff(narrow), np.diff(audio.resample(wide, *rates[::-1]))).argmax() == len(narrow) - 2
+
+
+def test_speech_without_the_models_band_is_refused():
+    with pytest.raises(UserError, match="16000 Hz, too low for a target at 48000 Hz"):
+        SpeechDataModule(rates=(16000, 48000)).prepare_data()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_in_latin_1_is_read(tmp_path, speech):
+    soundfile.write(os.fsencode(tmp_path) + b"/caf\xe9.wav", speech, 16000, "FLOAT")
+    for _ in ("first", "from the cache"):
+        (utterance,), problems = index(tmp_path)
+        assert not problems and np.array_equal(utterance.resampled(16000), speech)
+
+
+@pytest.mark.parametrize("suffix", [".flac", ".mp3"])
+def test_one_long_recording_is_a_corpus_whose_held_out_parts_no_clip_touches(tmp_path, speech, suffix, monkeypatch):
+    long = np.resize(speech, 150 * 16000)
+    soundfile.write(tmp_path / f"talk{suffix}", long, 16000)
+    splits = SpeechDataModule(tmp_path).splits
+    assert [len(part) for part in (splits.train, splits.valid, splits.test)] == [8, 1, 1]
+    monkeypatch.setattr(audio, "read", None)  # decoding the whole file for each clip would take minutes
+    for part in (*splits.train, *splits.valid):
+        samples = part.read(-100, part.frames + 100)
+        assert not samples[:100].any() and not samples[-100:].any()
+        assert np.corrcoef(samples[100:-100], long[part.start : part.start + part.frames])[0, 1] > 0.98
+
+
+def test_real_calls_are_aligned_with_their_originals(tmp_path, demo, caplog):
+    for number, path in enumerate(audio.find_audio(demo / "valid")):
+        wide = audio.read_mono(path, 16000)
+        call = -0.5 * channels.parse("gsm")(wide if number else wide[::-1].copy())
+        call = np.pad(call, (3001, 900)) if number % 2 else call[2345:]
+        for folder, samples, rate in (("wide", wide, 16000), ("calls", call, 8000)):
+            (tmp_path / folder).mkdir(exist_ok=True)
+            soundfile.write(tmp_path / folder / f"{number}.{'flac' if rate > 8000 else 'wav'}", samples, rate)
+    data = SpeechDataModule(tmp_path / "wide", inputs=tmp_path / "calls", clip_seconds=1.5, batch_size=3)
+    data.prepare_data()
+    assert "0.wav cannot be aligned" in caplog.text and len(data.splits.train) == 2
+    for batch in (next(iter(data.train_dataloader())), *data.val_dataloader(), *data.test_dataloader()):
+        for narrow, wide in zip(batch["narrow"].numpy(), batch["wide"].numpy(), strict=True):
+            clean = audio.resample(wide, 16000, 8000)
+            assert np.square(narrow - clean).sum() < 0.2 * np.square(clean).sum()
+    assert batch["channel"] == "recorded"
+
+
+def write_speakers(root, speech, names):
+    for name in names:
+        (root / name).mkdir(parents=True)
+        soundfile.write(root / name / "1.wav", speech, 16000)
+
+
+def test_a_checkpoints_split_outlasts_changes_to_the_corpus(tmp_path, speech):
+    def held_out(root, trained_on):
+        data = SpeechDataModule(root)
+        data.trained_on = trained_on
+        return [{each.speaker for each in part} for part in (data.splits.valid, data.splits.test)]
+
+    write_speakers(tmp_path / "corpus", speech, "abcd")
+    state, before = SpeechDataModule(tmp_path / "corpus").state_dict(), held_out(tmp_path / "corpus", {})
+    write_speakers(tmp_path / "corpus", speech, "efghijklmnopqrstuvwxyz")
+    assert held_out(tmp_path / "corpus", {}) != before == held_out(tmp_path / "corpus", state)
+
+    trained = state["held_out"]["speakers"]
+    write_speakers(tmp_path / "copy", speech, ["train/x", "valid/y", "test/z", f"test/{trained[0]}"])
+    assert held_out(tmp_path / "copy", state) == [{"y"}, {"z"}]

@@ -4,7 +4,7 @@ import pytest
 
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.speakers import speaker_of
-from lit_bwe.training.data.corpus import Utterance
+from lit_bwe.training.data.recordings import Utterance
 from lit_bwe.training.data.splits import split
 
 

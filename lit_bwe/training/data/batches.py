@@ -1,5 +1,6 @@
 """Data sets whose items are whole batches. Each depends on its number alone, so workers and resuming change nothing."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ from torch.utils.data import Dataset, DistributedSampler
 
 from lit_bwe.audio import NARROW_TO_WIDE, Rates, fit_length
 from lit_bwe.channels import Channel
-from lit_bwe.training.data.corpus import Utterance
+from lit_bwe.training.data.recordings import Utterance
 
 Batch = dict[str, Any]
 
@@ -27,7 +28,11 @@ class Utterances(Dataset[Batch]):
         if number >= len(self.items):
             return stack([row(np.zeros(0, np.float32), np.zeros(0, np.float32), 0)])
         utterance, channel = self.items[number]
-        narrow, wide = channel.pair(utterance.resampled(self.rates.output, self.seconds), self.rates)
+        if utterance.call:
+            count = int(min(utterance.seconds, self.seconds or math.inf) * self.rates.input)
+            narrow, wide = utterance.recorded_pair(0, count, self.rates)
+        else:
+            narrow, wide = channel.pair(utterance.resampled(self.rates.output, self.seconds), self.rates)
         batch = stack([row(narrow, fit_length(wide, self.rates.to_output(len(narrow))), bandwidth(wide, self.rates))])
         names = {"channel": channel.label, "speaker": utterance.speaker, "utterance": utterance.name}
         return batch | names | {"is_example": utterance in self.examples}

@@ -16,7 +16,7 @@ from lit_bwe.channels import Channel
 from lit_bwe.errors import UserError
 from lit_bwe.training.data.augmentation import Augmentation
 from lit_bwe.training.data.batches import Batch, bandwidth, row, stack
-from lit_bwe.training.data.corpus import Utterance
+from lit_bwe.training.data.recordings import Utterance
 from lit_bwe.training.data.sounds import without_speech
 from lit_bwe.training.data.surroundings import Surroundings
 
@@ -84,14 +84,27 @@ class Clips(Dataset[Batch]):
         """The output samples of a clip with its lead-in and lead-out."""
         return self.rates.to_output(lead + self.length + round(LEAD_OUT * self.rates.input))
 
+    def _utterance(self, random: Generator) -> Utterance:
+        return self.utterances[np.searchsorted(self._limits, random.random() * self._limits[-1])]
+
     def _speech(self, line: Channel, lead: int, random: Generator) -> np.ndarray:
-        utterance = self.utterances[np.searchsorted(self._limits, random.random() * self._limits[-1])]
+        utterance = self._utterance(random)
         rate = utterance.rate * (self.augmentation.draw_speed(random) if self.augmentation else 1)
         scale, span = rate / self.rates.input, self._span(lead)
         start = int(random.integers(max(0, utterance.frames - round(self.length * scale)) + 1)) - round(lead * scale)
         frames = utterance.read(start, start + math.ceil(span * rate / self.rates.output))
         speech = fit_length(resample(frames, rate, self.rates.output), span)
         return speech * np.float32(_gain(utterance, line) if line.sets_level else 1)
+
+
+class RecordedClips(Clips):
+    """Clips of real calls, as they are."""
+
+    def _clip(self, random: Generator) -> Batch:
+        utterance = self._utterance(random)
+        spare = max(0, utterance.frames - round(self.length * utterance.rate / self.rates.input))
+        narrow, wide = utterance.recorded_pair(int(random.integers(spare + 1)), self.length, self.rates)
+        return row(narrow, wide, bandwidth(wide, self.rates))
 
 
 def draw_channel(channels: Mapping[Channel, float], random: Generator) -> Channel:
@@ -116,4 +129,4 @@ def draw_weights(utterances: Sequence[Utterance], speaker_exponent: float, empha
 
 @lru_cache(1 << 16)
 def _gain(utterance: Utterance, channel: Channel) -> float:
-    return channel.gain(utterance.resampled(WIDE_RATE, 60))  # a minute tells the level of a long recording
+    return channel.gain(utterance.resampled(WIDE_RATE))

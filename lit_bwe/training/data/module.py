@@ -5,7 +5,6 @@ import logging
 import math
 import os
 import signal
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -23,15 +22,17 @@ from lit_bwe.progress import cores
 from lit_bwe.training.data import sources
 from lit_bwe.training.data.augmentation import Augmentation
 from lit_bwe.training.data.batches import Batch, BatchNumbers, Utterances
-from lit_bwe.training.data.clips import Clips, draw_channel, draw_weights
-from lit_bwe.training.data.corpus import Utterance, cache_folder, index
-from lit_bwe.training.data.splits import Splits, split
+from lit_bwe.training.data.clips import Clips, RecordedClips, draw_channel, draw_weights
+from lit_bwe.training.data.corpus import index, with_calls
+from lit_bwe.training.data.recordings import Utterance, cache_folder
+from lit_bwe.training.data.splits import Splits, recorded_split, split, without_training_speakers
 from lit_bwe.training.data.surroundings import Surroundings
 
 logger = logging.getLogger(__name__)
 
 DEMO = ASSETS / "demo"
 VALID_SECONDS = 20
+RECORDED = Channel("recorded")  # only a label, for the calls of `inputs`
 
 
 class SpeechDataModule(LightningDataModule):
@@ -60,6 +61,8 @@ class SpeechDataModule(LightningDataModule):
         seed: Chooses the clips. By default, the seed of `seed_everything`.
         noise: A folder of recorded noise, which some clips get as background. Their targets keep it 10 dB lower.
         rooms: A folder of room impulse responses, which some clips and their targets pass through.
+        inputs: A folder of real calls, named like their originals in `root`. They take the place of the channels and
+            the augmentation, and need not be aligned.
         rates: The input and output rate, for a LightningModule that holds none of our models. By default, the model's.
     """
 
@@ -86,6 +89,7 @@ class SpeechDataModule(LightningDataModule):
         seed: int | None = None,
         noise: str | Path | None = None,
         rooms: str | Path | None = None,
+        inputs: str | Path | None = None,
         rates: tuple[int, int] | None = None,
     ) -> None:
         super().__init__()
@@ -94,7 +98,6 @@ class SpeechDataModule(LightningDataModule):
         if num_workers is not None and num_workers < 0:
             raise UserError(f"num_workers must be zero or more, not {num_workers}")
         self.download, self.stem_ending = download, ""
-        self.index: Callable = index  # a sweep's worker puts in one that remembers
         if dataset is not None:
             if root or download:
                 raise UserError("data.dataset takes the place of data.root and data.download; give only one")
@@ -108,11 +111,14 @@ class SpeechDataModule(LightningDataModule):
         lists = {"speakers": speakers, "valid_speakers": valid_speakers, "test_speakers": test_speakers}
         self.split_options: dict[str, Any] = {key: list(map(str, names or [])) for key, names in lists.items()}
         self.split_options["by_utterance"] = split == "utterance"
-        self.trained_on: dict[str, Any] = {}  # the `state_dict` in a checkpoint that is to be scored
+        self.trained_on: dict[str, Any] = {}  # the `state_dict` in a checkpoint that is scored or resumed
         self.clip_seconds, self.batch_size, self.batches_per_epoch = clip_seconds, batch_size, batches_per_epoch
         self.valid_utterances, self.speaker_exponent, self.emphasis = valid_utterances, speaker_exponent, emphasis or {}
         self.augmentation = augmentation or (Augmentation.of_surroundings(bool(rooms)) if noise or rooms else None)
-        self.noise, self.rooms = (Path(folder).expanduser().resolve() if folder else None for folder in (noise, rooms))
+        folders = (Path(folder).expanduser().resolve() if folder else None for folder in (noise, rooms, inputs))
+        self.noise, self.rooms, self.inputs = folders
+        if inputs:
+            self._channels = [{RECORDED: 1.0}, None, None]
         self._rates = rates
         self.num_workers = num_workers
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
@@ -137,16 +143,39 @@ class SpeechDataModule(LightningDataModule):
 
     @cached_property
     def splits(self) -> Splits:
-        corpus, problems = self.index(self.root)
+        corpus, problems = index(self.root, self.rates)
         if not corpus:
             raise UserError(f"{self.root} holds no usable wideband speech: {problems[0]}")
-        corpus = [each for each in corpus if each.name.rpartition(".")[0].endswith(self.stem_ending)]
+        corpus = [each for each in corpus if each.file.rpartition(".")[0].endswith(self.stem_ending)]
         self._corpus = _fingerprint(corpus)
-        # Any other split of the corpus that a model was trained on would test it on its training speech.
-        if self.trained_on.get("corpus") == self._corpus and not any(self.split_options.values()):
-            self.split_options = self.trained_on["split"]
-        splits = split(corpus, **self.split_options)
+        if self.inputs:
+            corpus, unpaired = with_calls(corpus, self.root, self.inputs)
+            if not corpus:
+                raise UserError(f"{self.inputs} holds no usable call: {unpaired[0]}")
+            problems += unpaired
+        self._in_parts = not self.trained_on or self.trained_on.get("in_parts", False)  # format 1 kept files whole
+        splits = self._split([part for each in corpus for part in each.parts()] if self._in_parts else corpus)
         splits.notices += [f"{problem}; it is left out" for problem in problems]
+        return splits
+
+    def _split(self, corpus: list[Utterance]) -> Splits:
+        """Any split but a model's own would score it on its training speech, so only the user can ask for one."""
+        run = self.trained_on
+        if not run or (any(self.split_options.values()) and self.split_options != run["split"]):
+            return split(corpus, **self.split_options)
+        if run["corpus"] == self._corpus:
+            self.split_options = run["split"]
+            return split(corpus, **self.split_options)
+        if "held_out" in run and (recorded := recorded_split(corpus, run["held_out"])):
+            return recorded
+        splits = split(corpus, **self.split_options)
+        if "held_out" in run:
+            return without_training_speakers(splits, run["held_out"])
+        if _fingerprint(splits.train) != run["training_set"]:
+            splits.notices.append(
+                "the checkpoint was trained on other files and does not list its split; if these overlap with them, "
+                "name the speakers that it never heard with --data.test_speakers"
+            )
         return splits
 
     def prepare_data(self) -> None:
@@ -169,13 +198,16 @@ class SpeechDataModule(LightningDataModule):
         weights = draw_weights(train, self.speaker_exponent, self.emphasis)
         length = max(1, round(self.clip_seconds * self.rates.input))
         changes = self.augmentation, Surroundings.find(self.noise, self.rooms, train)
-        clips = Clips(train, weights, self.channels, self.rates, length, self.batch_size, self.seed, *changes)
+        kind = RecordedClips if self.inputs else Clips
+        clips = kind(train, weights, self.channels, self.rates, length, self.batch_size, self.seed, *changes)
         rank, processes = self._place()
         seconds = sum(utterance.seconds for utterance in train)
         count = self.batches_per_epoch or math.ceil(seconds / (self.clip_seconds * self.batch_size * processes))
         return self._loader(clips, BatchNumbers(count, rank, processes, self._turn))
 
     def val_dataloader(self) -> DataLoader[Batch]:
+        if not self.splits.valid:
+            raise UserError(f"{self.root} has no validation split; pass --data.valid_speakers")
         chosen = spread(self.splits.valid, self.valid_utterances or len(self.splits.valid))
         return self._once([(each, channel) for channel in self.valid_channels for each in chosen], VALID_SECONDS)
 
@@ -193,12 +225,22 @@ class SpeechDataModule(LightningDataModule):
         return batch
 
     def state_dict(self) -> dict[str, Any]:
-        data = {"training_set": _fingerprint(self.splits.train), "corpus": self._corpus, "split": self.split_options}
-        return {"turn": self.turn, "seed": self.seed, **data}
+        return {
+            "turn": self.turn,
+            "seed": self.seed,
+            "training_set": _fingerprint(self.splits.train),
+            "corpus": self._corpus,
+            "split": self.split_options,
+            "in_parts": self._in_parts,
+            "held_out": self.splits.record(),
+        }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         if self.trainer and self.trainer.state.fn != "fit":
             return
+        if self.splits and self._in_parts and not state_dict.get("in_parts"):
+            self.trained_on = state_dict
+            del self.splits
         if state_dict["training_set"] != self.state_dict()["training_set"]:
             raise UserError(
                 f"the checkpoint was trained on other files than those of {self.root}; resume with its run's "
@@ -220,13 +262,19 @@ class SpeechDataModule(LightningDataModule):
             BatchNumbers(math.ceil(len(items) / processes), rank, processes),
         )
 
-    def _loader(self, batches: Dataset[Batch], turns: BatchNumbers) -> DataLoader[Batch]:
+    def _loader(self, batches: Dataset[Batch], numbers: BatchNumbers) -> DataLoader[Batch]:
         workers = self.num_workers
         if workers is None:
             workers = min(8, max(0, cores() // (self.trainer.num_devices if self.trainer else 1) - 2))
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         return DataLoader(
-            batches, None, sampler=turns, num_workers=workers, pin_memory=on_gpu, worker_init_fn=_ignore_interrupts
+            batches,
+            None,
+            sampler=numbers,
+            num_workers=workers,
+            pin_memory=on_gpu,
+            worker_init_fn=_ignore_interrupts,
+            persistent_workers=workers > 0,  # where workers are spawned, each start imports torch again
         )
 
 

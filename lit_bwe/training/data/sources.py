@@ -1,12 +1,19 @@
 """Where a corpus comes from when it is not a folder: its official archives, or a torchaudio data set."""
 
+import logging
 import shutil
+import time
 from pathlib import Path
 
 import pooch
+import requests
 
 from lit_bwe.errors import UserError, unknown
+from lit_bwe.progress import progress
 
+logger = logging.getLogger(__name__)
+
+PAUSES = (1, 2, 5, 15, 60)  # seconds before each further try, counted since bytes last arrived
 # SHA-256 sums as torchaudio.datasets publishes them.
 VCTK = "f96258be9fdc2cbff6559541aae7ea4f59df3fcaf5cf963aae5ca647357e359c"
 LIBRISPEECH = {
@@ -45,7 +52,7 @@ def _librispeech(*parts: str) -> dict[str, str]:
 
 
 ARCHIVES = {
-    "vctk": {"https://datashare.is.ed.ac.uk/bitstream/handle/10283/3443/VCTK-Corpus-0.92.zip": VCTK},
+    "vctk": {"https://datashare.ed.ac.uk/bitstream/handle/10283/3443/VCTK-Corpus-0.92.zip": VCTK},
     "librispeech": _librispeech("train-clean-100", "dev-clean", "test-clean"),
     **{f"librispeech-{part}": _librispeech(part) for part in LIBRISPEECH},
     "arctic": {
@@ -70,17 +77,47 @@ def download(name: str, root: Path) -> None:
         folder = root / file.removesuffix(".zip").partition(".tar")[0]
         if folder.exists():
             continue
-        partial = root / f".{folder.name}.partial"
-        unpack = (pooch.Unzip if file.endswith(".zip") else pooch.Untar)(extract_dir=partial.name)
+        archive, partial = root / f".{file}", root / f".{folder.name}.partial"
+        root.mkdir(parents=True, exist_ok=True)
+        _fetch(url, archive)
+        if pooch.file_hash(str(archive)) != checksum:
+            archive.unlink()
+            raise UserError(f"{url} does not match its published checksum; try again")
         shutil.rmtree(partial, ignore_errors=True)
-        try:
-            pooch.retrieve(url, f"sha256:{checksum}", f".{file}", root, unpack, progressbar=True)
-        except ValueError as error:
-            raise UserError(f"{url} does not match its published checksum; try again") from error
-        except OSError as error:
-            raise UserError(f"cannot fetch {url} ({error}); unpack it yourself and pass only --data.root") from error
+        shutil.unpack_archive(archive, partial)
         partial.rename(folder)
-        (root / f".{file}").unlink()
+        archive.unlink()
+
+
+def _fetch(url: str, path: Path) -> None:
+    """Goes on from what `path` holds, which pooch cannot do and an archive of 11 GB needs."""
+    path.touch()
+    failures = 0
+    while True:
+        size = path.stat().st_size
+        try:
+            return _append(url, path, size)
+        except requests.RequestException as error:
+            failures = 0 if path.stat().st_size > size else failures + 1
+            refused = error.response is not None and error.response.status_code in (401, 403, 404, 410)
+            if refused or failures == len(PAUSES):
+                advice = "run this again to go on, or unpack it yourself and pass only --data.root"
+                raise UserError(f"cannot fetch {url} ({error}); {advice}") from error
+            logger.warning("the download of %s broke off; trying again", url)
+            time.sleep(PAUSES[failures])
+
+
+def _append(url: str, path: Path, size: int) -> None:
+    headers = {"Range": f"bytes={size}-", "Accept-Encoding": "identity"}
+    with requests.get(url, headers=headers, stream=True, timeout=60) as response:
+        if response.status_code == requests.codes.range_not_satisfiable:  # it is whole already
+            return
+        response.raise_for_status()
+        total = int(response.headers.get("Content-Length", 0)) or None
+        mode = "ab" if response.status_code == requests.codes.partial_content else "wb"
+        with path.open(mode) as file, progress(f"Fetching {path.name[1:]}", total) as advance:
+            for chunk in response.iter_content(1 << 16):
+                advance(file.write(chunk))
 
 
 def torchaudio_files(dataset: object) -> tuple[Path, str]:

@@ -2,12 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from lit_bwe.errors import UserError, unknown
-from lit_bwe.training.data.corpus import Utterance
+from lit_bwe.training.data.recordings import Utterance
 
 READY_FOLDER = re.compile(r"(?:(?P<train>train(?:ing)?)|(?P<valid>val|valid|validation|dev)|(?P<test>test))([-_].*)?")
 HELD_OUT = 0.1
@@ -19,6 +19,28 @@ class Splits:
     valid: list[Utterance] = field(default_factory=list)
     test: list[Utterance] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+
+    def record(self) -> dict[str, list[str]]:
+        """What a checkpoint keeps, so that its model is never scored on speech that it learnt from."""
+        held_out = {"valid": [each.name for each in self.valid], "test": [each.name for each in self.test]}
+        return held_out | {"speakers": sorted(_speakers(self.train) - _speakers(self.valid + self.test))}
+
+
+def recorded_split(corpus: list[Utterance], record: Mapping[str, list[str]]) -> Splits | None:
+    """The utterances that a run held out, whatever was added since. None if this is another corpus."""
+    by_name = {each.name: each for each in corpus}
+    valid, test = ([by_name[name] for name in record[key] if name in by_name] for key in ("valid", "test"))
+    missing = len(record["valid"]) + len(record["test"]) - len(valid) - len(test)
+    notices = [f"{missing} of the utterances that the run held out are no longer there"] if missing else []
+    return Splits([], valid, test, notices) if valid or test else None
+
+
+def without_training_speakers(splits: Splits, record: Mapping[str, list[str]]) -> Splits:
+    """For a copy of a run's corpus under other names, or a part of it."""
+    seen = set(record["speakers"]) & _speakers(splits.valid + splits.test)
+    valid, test = ([each for each in part if each.speaker not in seen] for part in (splits.valid, splits.test))
+    notice = f"{len(seen)} speakers are left out, since the model was trained on them: {min(seen, default='')}, …"
+    return Splits(splits.train, valid, test, splits.notices + [notice] * bool(seen))
 
 
 def split(
@@ -100,7 +122,7 @@ def _hold_out(splits: Splits, names: list[str], by_utterance: bool) -> None:
 
 def _recording(utterance: Utterance) -> tuple[str, str]:
     """The same for all copies of a recording, such as VCTK's two microphones and TSP's sample rates."""
-    return utterance.speaker, re.sub(r"_mic\d$", "", PurePosixPath(utterance.name).stem)
+    return utterance.speaker, re.sub(r"_mic\d(?=@|$)", "", PurePosixPath(utterance.name).stem)
 
 
 def _speakers(utterances: Iterable[Utterance]) -> set[str]:

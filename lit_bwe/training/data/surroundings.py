@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from lit_bwe.audio import find_audio, fit_length, resample
 from lit_bwe.errors import UserError
-from lit_bwe.training.data.corpus import Utterance, open_utterance
+from lit_bwe.training.data.recordings import Utterance, open_utterance
 from lit_bwe.training.data.sounds import rms, room_response
 
 LONGEST_RESPONSE = 2  # seconds

@@ -2,14 +2,19 @@
 
 from typing import Any
 
+from torch import Tensor
+
 from lit_bwe.models.wideline import WidelineModel
 from lit_bwe.runs.run import drop_teacher
+from lit_bwe.training.data.batches import Batch
 from lit_bwe.training.losses import Loss
 from lit_bwe.training.losses.wideline import wideline_terms
 from lit_bwe.training.modules.gradient import GradientModule, unstorable
 from lit_bwe.training.optimizers import OptimizerChoice, SchedulerChoice
 
 LR_FROM_SCRATCH, LR_FINE_TUNING = 2.5e-3, 1e-4
+# Nearly every recording rolls off above this. Were that left out of the loss, nothing would hold the top bins down.
+WHOLE_HZ = 7500
 
 
 class Wideline(GradientModule):
@@ -50,3 +55,7 @@ class Wideline(GradientModule):
         model, terms = WidelineModel(**network), wideline_terms(loss_weights) | (losses or {})
         super().__init__(model, lr, optimizer, weight_decay, warmup_steps, decay_from, init_from, terms, scheduler)
         self.save_hyperparameters(ignore=unstorable(optimizer), logger=False)
+
+    def losses(self, estimate: Tensor, batch: Batch) -> dict[str, Tensor]:
+        bandwidth = batch["bandwidth"].masked_fill(batch["bandwidth"] > WHOLE_HZ, self.model.output_rate / 2)
+        return super().losses(estimate, batch | {"bandwidth": bandwidth})
