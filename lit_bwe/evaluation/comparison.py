@@ -1,20 +1,25 @@
-"""Comparing models and anyone's finished files on a folder of references."""
+"""Comparing models, and anyone's finished files, on a folder of references."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
+
+import numpy as np
 
 from lit_bwe import audio, inference
 from lit_bwe.audio import Rates
 from lit_bwe.channels import Channel
-from lit_bwe.errors import UserError
+from lit_bwe.dsp.alignment import Alignment
+from lit_bwe.errors import UserError, unknown
+from lit_bwe.evaluation import recordings
 from lit_bwe.evaluation.folders import match_folders, read_reference
-from lit_bwe.evaluation.metrics import STANDARD
-from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, ModelSummary
+from lit_bwe.evaluation.metrics import STANDARD, score
+from lit_bwe.evaluation.results import BASELINE, INPUT, REFERENCE, Evaluation, ModelSummary
 from lit_bwe.evaluation.scoring import EXAMPLES, Outputs, assemble, spread
-from lit_bwe.evaluation.speakers import speaker_of
+from lit_bwe.evaluation.speakers import speaker_of, spoken_by
 from lit_bwe.evaluation.systems import choose_rates, name_systems
 from lit_bwe.evaluation.workers import worker_pool
 from lit_bwe.progress import collect, cores
@@ -22,76 +27,127 @@ from lit_bwe.progress import collect, cores
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Task:
+    """One reference through one channel. `files` has the matches of each estimate's label, and those of `INPUT`."""
+
     path: Path
-    outputs: Outputs
     channel: Channel | None
-    estimates: dict[str, list[Path]]
+    files: dict[str, list[Path]]
+    outputs: Outputs
+    alignments: dict[str, Alignment] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+    def file(self, label: str) -> Path:
+        if len(self.files[label]) != 1:
+            raise UserError(f"{label} has {len(self.files[label])} files for {self.path}, not one")
+        return self.files[label][0]
+
+    @contextmanager
+    def may_fail(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            self.notices.append(f"{error}; it counts as failed")
 
 
 def evaluate(
     data: Path,
-    channels: Sequence[Channel],
+    channels: Sequence[Channel] = (),
     models: Sequence[str] = (),
     estimates: Sequence[str] = (),
+    *,
+    inputs: Path | None = None,
+    speakers: Sequence[str] = (),
     metrics: Sequence[str] = STANDARD,
+    rates: Rates | None = None,
+    baseline: str | None = None,
     workers: int | None = None,
 ) -> Evaluation:
+    """Scores upsampling and `models` on the files in `data`, through each channel or on their recordings in `inputs`.
+
+    `estimates` are folders of finished files. They came through that one line, or through an unknown one if none is
+    given. Models and estimates are PATH or NAME=PATH.
+    """
     if estimates and len(channels) > 1:
         raise UserError("a folder of estimates came through one channel; name that one, or none")
-    paths = audio.find_audio(data)
-    sources, folders = name_systems([BASELINE, *models] if channels else [], estimates)
-    ready = {label: match_folders(data, Path(folder)) for label, folder in folders.items()}
+    sources, folders = name_systems([BASELINE, *models] if channels or inputs else [], estimates)
+    if baseline is not None and baseline not in sources | folders:
+        raise unknown("baseline", baseline, sources | folders)
+    paths = spoken_by(audio.find_audio(data), speakers)
+    matches = {label: match_folders(data, Path(folder)) for label, folder in folders.items()}
+    stored = [*paths, *(file for files in matches.values() for path in paths for file in files[path])]
+    if inputs:
+        matches[INPUT] = match_folders(data, inputs)
     examples = set(spread(paths, EXAMPLES))
-    lines: Sequence[Channel | None] = channels or [None]
-    tasks = [
-        Task(
-            path,
-            Outputs(
-                line.label if line else "unknown", speaker_of(path), path.relative_to(data).as_posix(), path in examples
-            ),
-            line,
-            {label: files[path] for label, files in ready.items()},
-        )
-        for line in lines
-        for path in paths
-    ]
+
+    def task(path: Path, channel: Channel | None) -> Task:
+        line = channel.label if channel else "recorded" if inputs else "unknown"
+        outputs = Outputs(line, speaker_of(path), path.relative_to(data).as_posix(), path in examples)
+        return Task(path, channel, {label: files[path] for label, files in matches.items()}, outputs)
+
+    tasks = [task(path, channel) for channel in [*channels] or [None] for path in paths]
     pool = worker_pool(min(workers or cores(), len(tasks)))
     try:
         described = dict(zip(sources, pool.map(_describe, sources.values()), strict=True))
-        own = {label: rates for label, (_, rates) in described.items() if label != BASELINE}
-        rates = choose_rates(None, own, paths, False)
-        results = collect("Scoring", pool.map(partial(_run, sources, metrics, rates), tasks), len(tasks))
+        own_rates = {label: own for label, (_, own) in described.items() if sources[label] != BASELINE}
+        rates, notes = choose_rates(rates, own_rates, stored, bool(folders))
+        tasks = collect("Scoring", pool.map(partial(_run, sources, metrics, rates), tasks), len(tasks))
     finally:
         pool.shutdown(cancel_futures=True)
-    for notice in dict.fromkeys(notice for _, notices in results for notice in notices):
-        logger.warning("%s", notice)
+
     systems = {label: model for label, (model, _) in described.items()}
     systems |= {label: ModelSummary(folder) for label, folder in folders.items()}
-    return assemble(str(data), systems, [outputs for outputs, _ in results], metrics, rates)
+    found = {
+        label: {task.outputs.utterance: task.alignments[label] for task in tasks if label in task.alignments}
+        for label in matches
+    }
+    notes += filter(None, (recordings.describe_moves(label, [*each.values()]) for label, each in found.items()))
+    for notice in dict.fromkeys([*(notice for task in tasks for notice in task.notices), *notes]):
+        logger.warning("%s", notice)
+    evaluation = assemble(str(data), systems, [task.outputs for task in tasks], metrics, rates)
+    return replace(evaluation, baseline=baseline, alignments=found, notes=notes)
 
 
-def _run(sources: dict[str, str], metrics: Sequence[str], rates: Rates, task: Task) -> tuple[Outputs, list[str]]:
-    outputs, notices = task.outputs, []
-    try:
+def _run(sources: dict[str, str], metrics: Sequence[str], rates: Rates, task: Task) -> Task:
+    outputs = task.outputs
+    with task.may_fail():
         reference = read_reference(task.path, rates)
         if task.channel:
             narrow, reference = task.channel.pair(reference, rates)
+        elif INPUT in task.files:
+            narrow, reference, task.alignments[INPUT] = recordings.read_recording(task.file(INPUT), reference, rates)
         outputs.signals[REFERENCE] = reference
         for label, source in sources.items():
-            outputs.enhance(label, inference.upsampler(rates) if source == BASELINE else _load(source), narrow)
-        for label, files in task.estimates.items():
-            if len(files) != 1:
-                raise UserError(f"{task.path} has {len(files)} estimates of its name, not one")
-            outputs.signals[label] = audio.fit_length(audio.read_mono(files[0], rates.output), len(reference))
-    except UserError as error:
-        notices.append(f"{error}; it counts as failed")
-    return outputs.scored(metrics, rates), notices
+            with task.may_fail():
+                outputs.enhance(label, partial(_enhance, _load(source, rates), rates.output), narrow)
+        for label in task.files:
+            if label != INPUT:
+                with task.may_fail():
+                    _add_estimate(task, label, metrics, rates)
+    return replace(task, outputs=outputs.scored(metrics, rates))
+
+
+def _add_estimate(task: Task, label: str, metrics: Sequence[str], rates: Rates) -> None:
+    signals, reference = task.outputs.signals, task.outputs.signals[REFERENCE]
+    # Against the input where that is known, so that the line's own phase does not count as the system's lag.
+    source = audio.fit_length(signals.get(BASELINE, reference), len(reference))
+    signals[label], covered, task.alignments[label] = recordings.read_estimate(task.file(label), source, rates.output)
+    task.outputs.values[label] = score(reference[covered], signals[label][covered], metrics, rates)
+    if (missing := (len(reference) - len(reference[covered])) / rates.output) > recordings.MOST_PADDING:
+        task.notices.append(f"{task.file(label)} lacks {missing:.2f} s of its reference; the rest is scored")
+
+
+def _enhance(enhancer: inference.Enhancer, rate: int, narrow: np.ndarray) -> np.ndarray:
+    return audio.resample(enhancer(narrow), enhancer.rates.output, rate)
+
+
+def _load(source: str, rates: Rates = audio.NARROW_TO_WIDE) -> inference.Enhancer:
+    return inference.upsampler(rates) if source == BASELINE else _load_once(source)
 
 
 @cache
-def _load(source: str) -> inference.Enhancer:
+def _load_once(source: str) -> inference.Enhancer:
     return inference.load(source, threads=1)
 
 

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lit_bwe.audio import NARROW_TO_WIDE, Rates
+from lit_bwe.dsp.alignment import Alignment
 from lit_bwe.evaluation.statistics import Interval, interval
 
 BASELINE = "upsample"  # the model whose output is its input, resampled
 REFERENCE = "reference"
+INPUT = "input"
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,9 @@ class Evaluation:
     scores: list[Score]
     examples: list[Example] = field(default_factory=list)
     rates: Rates = NARROW_TO_WIDE
+    baseline: str | None = None  # the model that `differences` are taken from
+    alignments: dict[str, dict[str, Alignment]] = field(default_factory=dict)  # by estimate or `INPUT`, and utterance
+    notes: list[str] = field(default_factory=list)  # what a reader of the figures must know
 
     @property
     def channels(self) -> list[str]:
@@ -76,4 +81,16 @@ class Evaluation:
         return {
             key: {name: interval(score.values[name] for score in scores) for name in scores[0].values}
             for key, scores in self.groups().items()
+        }
+
+    def differences(self) -> dict[tuple[str, str], dict[str, Interval]]:
+        """Like `summary`, for each model less the baseline, over the utterances where both have a value."""
+        base = {(score.channel, score.utterance): score.values for score in self.scores if score.model == self.baseline}
+        return {
+            (channel, model): {
+                name: interval(score.values[name] - base[channel, score.utterance][name] for score in scores)
+                for name in scores[0].values
+            }
+            for (channel, model), scores in self.groups().items()
+            if base and model != self.baseline
         }

@@ -1,25 +1,98 @@
-"""An evaluation as a Markdown table, which also reads well in a terminal."""
+"""An evaluation as tables: in Markdown, which also reads well in a terminal, and in LaTeX."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from lit_bwe.evaluation.metrics import METRICS
 from lit_bwe.evaluation.results import Evaluation
 from lit_bwe.evaluation.statistics import Interval
 
+NAMES = 2  # the columns that hold users' text
+MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")  # an underscore within a word is plain
+LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "#$%&_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[]*"}  # at the start of a row, they would belong to the line break before it
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r'\texttt{"}'}
+)
+
+
+class Table(NamedTuple):
+    caption: str
+    rows: list[list[str]]
+
 
 def table(evaluation: Evaluation) -> str:
-    """Means with half of their 95% interval. `Failed` counts the utterances that some metric could not score."""
-    rows = [["Channel", "Model", *(METRICS[name].title for name in evaluation.metrics), "Failed"]]
-    groups = evaluation.groups()
-    for key, means in evaluation.summary().items():
-        failed = sum(score.failed for score in groups[key])
-        cells = (_cell(mean, METRICS[name].digits) for name, mean in means.items())
-        rows.append([*key, *cells, f"{failed}/{len(groups[key])}"])
+    return "\n\n".join(map(_markdown, _tables(evaluation)))
+
+
+def latex(evaluation: Evaluation) -> str:
+    return "\n\n".join(map(_latex, _tables(evaluation)))
+
+
+def _tables(evaluation: Evaluation) -> Iterator[Table]:
+    header, groups = ["Channel", "Model", *(METRICS[name].title for name in evaluation.metrics)], evaluation.groups()
+    rows = [
+        [*key, *_cells(means, _mean), f"{sum(score.failed for score in groups[key])}/{len(groups[key])}"]
+        for key, means in evaluation.summary().items()
+    ]
+    caption = f"Scored from {evaluation.rates}: means over utterances, with half of their 95% intervals."
+    yield Table(caption + "".join(f" Note: {note}." for note in evaluation.notes), [[*header, "Failed"], *rows])
+    if differences := evaluation.differences():
+        rows = [
+            [*key, *_cells(means, _difference), str(min(mean.count for mean in means.values()))]
+            for key, means in differences.items()
+        ]
+        caption = f"Paired differences from {evaluation.baseline}. A star marks a 95% interval that excludes zero."
+        yield Table(caption, [[*header, "Pairs"], *rows])
+
+
+def _cells(means: dict[str, Interval], cell: Callable[[Interval, int], str]) -> Iterator[str]:
+    return (cell(mean, METRICS[name].digits) if mean.count else "n/a" for name, mean in means.items())
+
+
+def _mean(mean: Interval, digits: int, sign: str = "") -> str:
+    text = f"{mean.mean:{sign}z.{digits}f}"
+    return text if mean.count == 1 else f"{text} ±{(mean.high - mean.low) / 2:.{digits}f}"
+
+
+def _difference(mean: Interval, digits: int) -> str:
+    return _mean(mean, digits, "+") + "*" * (mean.low > 0 or mean.high < 0)
+
+
+def _markdown(table: Table) -> str:
+    def text(words: str) -> str:
+        return MARKUP.sub(r"\\\g<0>", _printable(words))
+
+    rows = [[*map(text, row[:NAMES]), *row[NAMES:]] for row in table.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+    return "\n".join([*(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows), "", text(table.caption)])
 
 
-def _cell(mean: Interval, digits: int) -> str:
-    if not mean.count:
-        return "n/a"
-    text = f"{mean.mean:z.{digits}f}"
-    return text if mean.count == 1 else f"{text} ±{(mean.high - mean.low) / 2:.{digits}f}"
+def _latex(table: Table) -> str:
+    def text(words: str) -> str:
+        return re.sub("-(?=-)", "-{}", _printable(words).translate(LATEX))
+
+    def number(cell: str) -> str:
+        return "$" + cell.replace(" ±", r"{\scriptstyle\,\pm").replace("*", "^*") + "}$" if "±" in cell else cell
+
+    header, *rows = (" & ".join([*map(text, row[:NAMES]), *map(number, row[NAMES:])]) + r" \\" for row in table.rows)
+    columns = "l" * NAMES + "r" * (len(table.rows[0]) - NAMES)
+    return "\n".join(
+        [
+            r"\begin{table*} % needs \usepackage{booktabs,graphicx}",
+            rf"\caption{{{text(table.caption)}}}",
+            r"\centering\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{columns}}}",
+            *[r"\toprule", header, r"\midrule", *rows, r"\bottomrule"],
+            r"\end{tabular}}",
+            r"\end{table*}",
+        ]
+    )
+
+
+def _printable(words: str) -> str:
+    """Line breaks, terminal codes and the undecodable bytes of a file's name are spelt out."""
+    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in words)

@@ -11,6 +11,8 @@ import soundfile
 from lit_bwe import audio
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.results import Evaluation, Example, ModelSummary, Score
+from lit_bwe.evaluation.statistics import Interval
+from lit_bwe.evaluation.table import latex, table
 from lit_bwe.files import atomic, read_csv, read_json, safe_name, write_csv, write_json
 
 FORMAT = 2
@@ -21,19 +23,18 @@ KEYS = ("model", "channel", "speaker", "utterance")
 def save_evaluation(evaluation: Evaluation, folder: Path) -> None:
     rows = [{key: getattr(score, key) for key in (*KEYS, "seconds")} | score.values for score in evaluation.scores]
     write_csv(folder / "scores.csv", rows)
-    summary = [
-        {"channel": channel, "model": model, "metric": name} | asdict(mean)
-        for (channel, model), means in evaluation.summary().items()
-        for name, mean in means.items()
-    ]
-    write_csv(folder / "summary.csv", summary)
-    examples = [
-        _save_example(folder, number, example, evaluation.rates.output)
-        for number, example in enumerate(evaluation.examples, 1)
-    ]
-    models = {label: asdict(model) for label, model in evaluation.models.items()}
-    index = {"format": FORMAT, "data": evaluation.data, "rates": evaluation.rates._asdict()}
-    write_json(folder / INDEX, index | {"models": models, "examples": examples})
+    _write_views(evaluation, folder)
+    rate = evaluation.rates.output
+    index = {
+        "format": FORMAT,
+        "data": evaluation.data,
+        "rates": evaluation.rates._asdict(),
+        "baseline": evaluation.baseline,
+        "notes": evaluation.notes,
+        "models": {label: asdict(model) for label, model in evaluation.models.items()},
+        "examples": [_save_example(folder, number, each, rate) for number, each in enumerate(evaluation.examples, 1)],
+    }
+    write_json(folder / INDEX, index)
 
 
 def load_evaluation(folder: Path) -> Evaluation:
@@ -51,7 +52,38 @@ def load_evaluation(folder: Path) -> Evaluation:
         raise UserError(f"{folder / 'scores.csv'} has a score that is not a number ({error})") from error
     examples = [_load_example(folder, entry) for entry in index["examples"]]
     rates = audio.Rates(**index["rates"]) if "rates" in index else audio.NARROW_TO_WIDE
-    return Evaluation(index["data"], models, scores, examples, rates)
+    return Evaluation(
+        index["data"], models, scores, examples, rates, index.get("baseline"), notes=index.get("notes", [])
+    )
+
+
+def _write_views(evaluation: Evaluation, folder: Path) -> None:
+    """The files that are for people, and are never read back."""
+    views = {
+        "summary.csv": _interval_rows(evaluation.summary()),
+        "differences.csv": _interval_rows(evaluation.differences()),
+        "alignment.csv": [
+            {"model": label, "utterance": utterance} | alignment._asdict()
+            for label, alignments in evaluation.alignments.items()
+            for utterance, alignment in alignments.items()
+        ],
+    }
+    for name, rows in views.items():
+        if rows:
+            write_csv(folder / name, rows)
+        else:  # an earlier evaluation's would pass for this one's
+            (folder / name).unlink(missing_ok=True)
+    for name, render in (("table.md", table), ("table.tex", latex)):
+        with atomic(folder / name) as partial:
+            partial.write_text(render(evaluation) + "\n", encoding="utf-8")
+
+
+def _interval_rows(groups: dict[tuple[str, str], dict[str, Interval]]) -> list[dict[str, Any]]:
+    return [
+        {"channel": channel, "model": model, "metric": name} | asdict(mean)
+        for (channel, model), means in groups.items()
+        for name, mean in means.items()
+    ]
 
 
 def _parse_score(row: dict[str, str]) -> Score:

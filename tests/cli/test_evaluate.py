@@ -58,3 +58,123 @@ def test_anyones_files_are_matched_by_name_in_any_format(data, tmp_path, speech,
     level = load_evaluation(tmp_path / "out").summary()["unknown", "estimate"]["level"]
     assert (level.mean, level.failed) == (pytest.approx(-6.02, abs=0.02), 1)
     assert "unanswered.wav" in capsys.readouterr().err
+
+
+def put(folder, samples, rate=16000, name="=anna/good.wav"):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(folder / name, samples, rate)
+    return folder
+
+
+def results(tmp_path, *arguments, metrics=("si_sdr", "lsd", "level"), status=0):
+    options = [*arguments, *(f"--metric={name}" for name in metrics), "-o", tmp_path / "out", "--overwrite"]
+    assert evaluate(*options) == status
+    return load_evaluation(tmp_path / "out")
+
+
+def values(evaluation):
+    return {score.model: score.values for score in evaluation.scores}
+
+
+@pytest.fixture
+def full_band(speech):
+    """Speech at 48 kHz with hiss in its upper bands that follows its loudness."""
+    wide = audio.resample(speech, 16000, 48000)
+    return wide + (0.3 * abs(wide) * np.random.default_rng(0).standard_normal(len(wide))).astype(np.float32)
+
+
+def test_several_estimates_share_a_table_with_paired_differences(data, tmp_path, speech, capsys):
+    for folder, gain in ((data, 1), (tmp_path / "a=1", 0.5), (tmp_path / "b", 0.25)):
+        for name, samples in (("=anna/good.wav", speech), ("=anna/2.wav", speech[:30000]), ("bo/3.wav", speech)):
+            put(folder, gain * samples, name=name)
+    estimates = ["--estimate", tmp_path / "a=1", "--estimate", f"soft={tmp_path / 'b'}"]
+    result = results(tmp_path, "--data", data, *estimates, "--baseline", "a=1", "--speaker", "=anna")
+    assert list(result.models) == ["a=1", "soft"] and {score.speaker for score in result.scores} == {"=anna"}
+    level = result.differences()["unknown", "soft"]["level"]
+    assert (level.low, level.high, level.count) == (pytest.approx(-6.02, abs=0.01), pytest.approx(-6.02, abs=0.01), 2)
+    printed = capsys.readouterr().out
+    assert "-6.0 ±0.0*" in printed and printed == (tmp_path / "out/table.md").read_text("utf-8")
+    assert (tmp_path / "out/differences.csv").exists()
+    results(tmp_path, "--data", data, *estimates[:2], "--speaker", "bo")
+    assert not (tmp_path / "out/differences.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--estimate x=data --estimate x=data/=anna", "'x' is taken"),
+        ("--estimate data --estimate data", "'data' is taken"),
+        ("--estimate upsample=data --channel gsm", "'upsample' is taken"),
+        ("--estimate x=", "names no path"),
+        ("--estimate x=nowhere", "nowhere does not exist"),
+        ("--estimate data/=anna", "has the name and subfolder"),
+        ("--estimate data --reference data", "only once"),
+        ("--estimate data --baseline estimat", "did you mean 'estimate'"),
+        ("--estimate data --speaker anna", "did you mean '=anna'"),
+        ("--estimate data --rates 16 48", "such as 16000 48000"),
+        ("--inputs data --channel gsm", "leave out --channel"),
+        ("--channel gsm --model wideline --rates 16000 48000", "wideline works from 8 to 16 kHz"),
+    ],
+)
+def test_a_mistake_gets_one_line(data, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(data.parent)
+    assert evaluate("--data", "data", *arguments.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+def test_a_lag_is_reported_and_removed_and_a_codec_is_no_lag(data, tmp_path, speech, capsys):
+    coded = audio.resample(channels.parse("amr-4.75")(speech), 8000, 16000)
+    estimates = {"timely": coded, "late": np.pad(coded, (321, 0)), "slight": np.pad(coded, (1, 0)), "early": coded[80:]}
+    options = [f"--estimate={put(tmp_path / name, samples)}" for name, samples in estimates.items()]
+    result = results(tmp_path, "--data", data, *options)
+    scores, printed = values(result), capsys.readouterr()
+    assert scores["timely"] == pytest.approx(score(speech, coded, scores["timely"]), abs=0.02)
+    assert scores["late"] == scores["slight"] == pytest.approx(scores["timely"], abs=1e-4)
+    assert scores["early"] == pytest.approx(scores["timely"], abs=0.02)
+    for note in ("late had a lag of 20.06 ms", "slight had a lag of 0.06 ms", "early had a lag of -5.00 ms"):
+        assert note in printed.err and note in printed.out and note in (tmp_path / "out/table.tex").read_text()
+    assert len(result.notes) == 3
+
+
+def test_what_cannot_be_scored_fails_alone(data, tmp_path, speech, capsys):
+    estimates = {"other": speech[::-1], "half": speech[:24000], "mute": 0 * speech, "most": speech[:-4000]}
+    options = [f"--estimate={put(tmp_path / name, samples)}" for name, samples in estimates.items()]
+    result = results(tmp_path, "--data", data, *options, status=1)
+    assert [score.model for score in result.scores if score.failed] == ["other", "half", "mute"]
+    assert values(result)["most"]["si_sdr"] > 99
+    printed = capsys.readouterr().err
+    assert all(cause in printed for cause in ("not the same speech", "lacks 1.", "silent", "lacks 0.25 s"))
+
+
+@pytest.mark.parametrize(("source", "rates"), [(8000, (8000, 16000)), (16000, (16000, 48000)), (16000, (8000, 48000))])
+def test_an_upsampled_reference_is_refused(tmp_path, speech, capsys, source, rates):
+    data = put(tmp_path / "data", audio.resample(audio.resample(speech, 16000, source), source, 48000), 48000)
+    assert evaluate("--data", data, "--channel", "clean", "--rates", *rates) == 1
+    assert f"no sound of its own above {source // 2000} kHz" in capsys.readouterr().err
+
+
+def test_files_at_48_khz_are_scored_there_or_the_table_says_otherwise(tmp_path, full_band, capsys):
+    data = put(tmp_path / "data", full_band, 48000)
+    dull = put(tmp_path / "dull", audio.resample(audio.resample(full_band, 48000, 20000), 20000, 48000), 48000)
+    result = results(tmp_path, "--data", data, "--estimate", dull)
+    assert result.rates == (8000, 48000) and values(result)["estimate"]["lsd"] > 2
+    assert len(result.examples[0].signals["reference"]) == len(full_band)
+    result = results(tmp_path, "--data", data, "--estimate", dull, "--model", "wideline", "--channel", "clean")
+    assert result.rates == (8000, 16000) and values(result)["estimate"]["lsd"] < 0.1
+    assert "2 files at up to 48 kHz were scored at 16 kHz" in capsys.readouterr().out
+
+
+def test_a_real_recording_scores_like_the_same_line_simulated(data, tmp_path, speech):
+    coded = channels.parse("amr-12.2")(speech)
+    recorded = audio.resample(np.pad(-0.5 * coded, (12345, 4000)), 8000, 8000 / 1.0002)
+    phone = put(tmp_path / "phone", recorded, 8000, "=anna/good.flac")
+    theirs = put(tmp_path / "theirs", audio.resample(recorded, 8000, 16000))
+    options = ["--data", data, "--model", "wideline"]
+    simulated = values(results(tmp_path, *options, "--channel", "amr-12.2", metrics=["pesq_nb", "stoi", "level"]))
+    result = results(tmp_path, *options, "--inputs", phone, "--estimate", theirs, metrics=simulated["upsample"])
+    assert result.channels == ["recorded"]
+    for label, like in (("upsample", "upsample"), ("wideline", "wideline"), ("estimate", "upsample")):
+        real = values(result)[label]
+        assert real["pesq_nb"] == pytest.approx(simulated[like]["pesq_nb"], abs=0.1) and abs(real["level"]) < 1
+        assert real["stoi"] == pytest.approx(simulated[like]["stoi"], abs=0.005)
