@@ -17,7 +17,7 @@ class Encoding:
     rate: int = NARROW_RATE
     options: dict[str, str] = field(default_factory=dict)
     decoder: str | None = None
-    samples_per_byte: int = 1
+    samples_per_byte: int = 1  # roughly, to tell the duration
 
 
 LINEAR = "s8 u8 s16le s16be u16le s24le u24le s32le u32le f32le f64le".split()

@@ -10,25 +10,33 @@ AMR_QUALITY_BIT = 4
 AMR_NO_DATA = b"\x7c"  # a frame that the decoder conceals
 
 
+def amr_frame_bytes(codec: str, header: int) -> int:
+    sizes, kind = AMR_FRAME_BYTES[codec], header >> 3 & 15
+    return sizes[kind] if kind < len(sizes) else 1
+
+
 def amr_frames(
     packets: Iterable[av.Packet], codec: str, channel: int, channels: int, warn: Callable[[str], None]
 ) -> Iterator[av.Packet]:
     """One channel's frames. Those marked as damaged become lost ones, since OpenCORE ignores the mark."""
-    sizes, count, damaged = AMR_FRAME_BYTES[codec], 0, 0
+    sizes = [amr_frame_bytes(codec, header) for header in range(256)]
+    data, count, damaged = b"", 0, 0
     for packet in packets:
-        data, start = bytes(packet), 0
-        while start < len(data):
-            kind, good = data[start] >> 3 & 15, data[start] & AMR_QUALITY_BIT
-            size = sizes[kind] if kind < len(sizes) else 1
-            damaged += size > 1 and not good
+        data += bytes(packet)
+        start, frames = 0, []
+        while start < len(data) and (end := start + sizes[data[start]]) <= len(data):
+            has_bits, is_good = end - start > 1, data[start] & AMR_QUALITY_BIT
+            damaged += has_bits and not is_good
             if count % channels == channel:
-                if good and 1 < size == len(data):
-                    yield packet
-                else:
-                    frame = av.Packet(data[start : start + size] if good and size > 1 else AMR_NO_DATA)
-                    frame.pts = None if start else packet.pts
-                    yield frame
-            start, count = start + size, count + 1
+                frames.append(data[start:end] if has_bits and is_good else AMR_NO_DATA)
+            start, count = end, count + 1
+        data = data[start:]
+        if frames:
+            mended = av.Packet(b"".join(frames))
+            mended.pts = packet.pts
+            yield mended
+    if data:
+        warn("is cut short in the middle of a frame")
     if damaged > count / 4:
         warn(f"marks {damaged} of its {count} frames as damaged; they are concealed")
 

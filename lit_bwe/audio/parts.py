@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import BinaryIO
 
 from lit_bwe.audio.formats import ENCODINGS, HEADER_BYTES, Encoding, Source, headerless_encoding
+from lit_bwe.audio.packets import amr_frame_bytes
 from lit_bwe.audio.samples import NARROW_RATE, WIDE_RATE
 from lit_bwe.errors import UserError
 
@@ -55,7 +56,9 @@ def _amr_parts(file: BinaryIO, size: int) -> Iterator[Part]:
     for start, end in pairwise(starts):
         header = AMR.match(_read(file, start, 32))
         assert header
-        encoding = Encoding("amrwb", WIDE_RATE) if header[1] else Encoding("amrnb")
+        codec, rate = ("amrwb", WIDE_RATE) if header[1] else ("amrnb", NARROW_RATE)
+        frame_bytes = amr_frame_bytes(codec, int.from_bytes(_read(file, start + header.end(), 1)))
+        encoding = Encoding("u8", rate, decoder=codec, samples_per_byte=rate // 50 // max(frame_bytes, 13))
         channels = (header[2][3] & 15 or header[2][0]) if header[2] else 1  # FFmpeg expects the number first
         if start + header.end() < end or len(starts) == 2:
             yield Part((start + header.end(), end), encoding, channels)

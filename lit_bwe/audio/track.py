@@ -26,7 +26,7 @@ def open_part(file: Path, part: Part) -> av.container.InputContainer:
     options["max_size"] = "16384"  # WAV packets of 1 kB, the default at 8 kHz, take ten times as long to read
     if part.span:
         url = f"subfile,,start,{part.span[0]},end,{part.span[1]},,:{url}"
-        options["ignore_length"] = "1"
+        options |= {"ignore_length": "1", "max_probe_packets": "1"}  # FFmpeg searches long for DTS in 16-bit PCM
     if encoding:
         options |= {"format_whitelist": encoding.demuxer, **encoding.options}
         options["sample_rate"] = str(encoding.rate // encoding.samples_per_byte)
@@ -88,9 +88,10 @@ class Track:
 
     def _frames(self, container: av.container.InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
         packets, decoder, encoding = container.demux(stream), stream.codec_context, self.part.encoding
-        if decoder.name in AMR_FRAME_BYTES:
-            packets = amr_frames(packets, decoder.name, self.amr_channel, self.part.amr_channels, self.warn)
-            decoder = amr_decoder(decoder.name)
+        codec = encoding.decoder if encoding and encoding.decoder else decoder.name
+        if codec in AMR_FRAME_BYTES:
+            packets = amr_frames(packets, codec, self.amr_channel, self.part.amr_channels, self.warn)
+            decoder = amr_decoder(codec)
         elif encoding and encoding.decoder:
             packets = asterisk_g723_frames(packets) if encoding == ASTERISK_G723 else packets
             decoder = mono_decoder(encoding.decoder, encoding.rate)
