@@ -33,6 +33,7 @@ class Part:
     encoding: Encoding | None = None
     amr_channels: int = 1
     cut_short: bool = False
+    big_endian: bool = False  # a WAV file whose samples FFmpeg takes for little-endian
 
 
 def find_parts(source: Source) -> list[Part]:
@@ -46,7 +47,7 @@ def find_parts(source: Source) -> list[Part]:
             return list(_amr_parts(file, size))
         if WAV.match(start):
             return _wav_parts(file, size) or [Part()]
-        return [Part(encoding=headerless_encoding(source, start))]
+        return [Part(encoding=headerless_encoding(source, start), big_endian=start.startswith(b"RIFX"))]
 
 
 def _amr_parts(file: BinaryIO, size: int) -> Iterator[Part]:
@@ -65,7 +66,7 @@ def _amr_parts(file: BinaryIO, size: int) -> Iterator[Part]:
 
 
 def _wav_parts(file: BinaryIO, size: int) -> list[Part]:
-    """None where the first header is broken, which is then for FFmpeg to judge."""
+    """Empty where the first header is broken, which is then for FFmpeg to judge."""
     parts: list[Part] = []
     start = 0
     while start < size:

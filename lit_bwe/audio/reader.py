@@ -13,7 +13,6 @@ from lit_bwe.audio.formats import CONTAINER_SUFFIXES, Source
 from lit_bwe.audio.parts import Part, find_parts
 from lit_bwe.audio.samples import check_limits, fit_length, resample, resample_chunks
 from lit_bwe.audio.track import Track, open_part
-from lit_bwe.audio.track import amr_decoder as amr_decoder
 from lit_bwe.errors import UserError
 
 logger = logging.getLogger(__name__)

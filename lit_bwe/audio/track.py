@@ -11,7 +11,6 @@ import numpy as np
 from lit_bwe.audio.formats import ASTERISK_G723, CONTAINERS
 from lit_bwe.audio.packets import AMR_FRAME_BYTES, amr_frames, asterisk_g723_frames
 from lit_bwe.audio.parts import Part
-from lit_bwe.audio.samples import NARROW_RATE, WIDE_RATE
 from lit_bwe.audio.timeline import FREE_SILENCE, silence, with_gaps
 from lit_bwe.audio.truncation import is_cut_short
 
@@ -32,18 +31,6 @@ def open_part(file: Path, part: Part) -> av.container.InputContainer:
         options["sample_rate"] = str(encoding.rate // encoding.samples_per_byte)
     demuxer = encoding.demuxer if encoding else "wav" if part.span else None
     return av.open(url, format=demuxer, container_options=options, metadata_errors="ignore")
-
-
-def mono_decoder(name: str, rate: int) -> av.AudioCodecContext:
-    decoder = av.AudioCodecContext.create(name, "r")
-    assert isinstance(decoder, av.AudioCodecContext)
-    decoder.sample_rate, decoder.layout = rate, "mono"
-    return decoder
-
-
-def amr_decoder(codec: str = "amrnb") -> av.AudioCodecContext:
-    """FFmpeg's own decoders cannot read the silence frames of networks."""
-    return mono_decoder(f"libopencore_{codec}", NARROW_RATE if codec == "amrnb" else WIDE_RATE)
 
 
 @dataclass(frozen=True)
@@ -79,11 +66,8 @@ class Track:
                     for converted in converter.resample(frame):
                         seconds += converted.samples / self.rate
                         yield converted.to_ndarray().reshape(-1, self.channels)
-            if (
-                self.part.cut_short
-                if self.part.span
-                else is_cut_short(self.file, container, stream, max(seconds, latest))
-            ):
+            reached = max(seconds, latest)
+            if self.part.cut_short or (not self.part.span and is_cut_short(self.file, container, stream, reached)):
                 self.warn(f"is cut short; using the {seconds:.1f} s that it holds")
 
     def _frames(self, container: av.container.InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
@@ -91,10 +75,12 @@ class Track:
         codec = encoding.decoder if encoding and encoding.decoder else decoder.name
         if codec in AMR_FRAME_BYTES:
             packets = amr_frames(packets, codec, self.amr_channel, self.part.amr_channels, self.warn)
-            decoder = amr_decoder(codec)
+            decoder = _decoder(f"libopencore_{codec}", self.rate)  # FFmpeg's own cannot read the silence of networks
         elif encoding and encoding.decoder:
             packets = asterisk_g723_frames(packets) if encoding == ASTERISK_G723 else packets
-            decoder = mono_decoder(encoding.decoder, encoding.rate)
+            decoder = _decoder(codec, self.rate)
+        elif self.part.big_endian and codec.endswith("le"):
+            decoder = _decoder(f"{codec[:-2]}be", self.rate, stream.layout.name)
         lost = 0  # packets since the last good one
         try:
             for packet in packets:
@@ -118,3 +104,10 @@ def _origin(container: av.container.InputContainer, track_start: float) -> float
     start = (container.start_time or 0) / av.time_base
     origin = 0 if container.format.name.split(",")[0] in TIMED_FROM_ZERO and start < FREE_SILENCE else start
     return origin if track_start > origin else None
+
+
+def _decoder(name: str, rate: int, layout: str = "mono") -> av.AudioCodecContext:
+    decoder = av.AudioCodecContext.create(name, "r")
+    assert isinstance(decoder, av.AudioCodecContext)
+    decoder.sample_rate, decoder.layout = rate, layout
+    return decoder

@@ -76,6 +76,13 @@ def test_joined_wav_files_get_the_highest_rate_and_the_most_channels(narrow, spe
     np.testing.assert_allclose(second.T, [speech, -speech], atol=1e-4)
 
 
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "FLOAT", "ULAW"])
+def test_a_big_endian_wav_file(subtype, narrow, read, caplog):
+    stereo = np.stack([narrow, narrow / 2], 1)
+    soundfile.write(file := io.BytesIO(), stereo, 8000, subtype, "BIG", "WAV")
+    assert np.array_equal(read(file.getvalue()), read(wav(stereo, subtype=subtype))) and not caplog.text
+
+
 def test_a_wav_file_that_is_cut_short_in_a_join(narrow, read, caplog):
     assert len(read(wav(narrow)[:8044] + wav(narrow) + wav(narrow)[:30])) == 4000 + len(narrow)
     assert caplog.text.count("cut short") == 1
