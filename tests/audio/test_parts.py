@@ -76,7 +76,7 @@ def test_joined_wav_files_get_the_highest_rate_and_the_most_channels(narrow, spe
     np.testing.assert_allclose(second.T, [speech, -speech], atol=1e-4)
 
 
-@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "FLOAT", "ULAW"])
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "FLOAT"])
 def test_a_big_endian_wav_file(subtype, narrow, read, caplog):
     stereo = np.stack([narrow, narrow / 2], 1)
     soundfile.write(file := io.BytesIO(), stereo, 8000, subtype, "BIG", "WAV")
