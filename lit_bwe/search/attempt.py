@@ -11,8 +11,7 @@ import yaml
 from optuna.trial import TrialState
 
 from lit_bwe.errors import UserError, unknown
-from lit_bwe.files import read_yaml
-from lit_bwe.runs.run import read_run
+from lit_bwe.runs.run import read_config, read_wandb
 from lit_bwe.runs.study import Outcome, log_file, new_trial_folder
 from lit_bwe.search.definition import COSTS, Sweep
 from lit_bwe.search.worker import Worker
@@ -53,7 +52,7 @@ class Attempt:
             self.worker.send(not self.ending)
             return False
         if kind == "finished":
-            self._store(config=self._config_to_repeat(), wandb_id=read_run(self.folder, "").wandb_id)
+            self._store(config=self._config_to_repeat(), wandb_id=(read_wandb(self.folder) or {}).get("id"))
             ending: Ending = ("complete", "") if self.history else ("failed", "it ended before its first validation")
         else:
             trained = content[1] if kind == "failed" else bool(self.measures)
@@ -81,7 +80,7 @@ class Attempt:
             self.trial.set_user_attr(key, value)
 
     def _config_to_repeat(self) -> str:
-        config = read_yaml(self.folder / "config.yaml")
+        config = read_config(self.folder)
         config["wandb"]["group"] = config["trainer"]["enable_progress_bar"] = None
         config["run"]["name"] = f"{self.sweep.name}-best"
         return yaml.safe_dump(config, sort_keys=False)

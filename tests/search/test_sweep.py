@@ -12,12 +12,15 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import optuna
 import pytest
 import yaml
 
+from lit_bwe import audio, plugins
 from lit_bwe.cli.main import main
 from lit_bwe.files import read_csv, read_json, read_yaml
+from lit_bwe.runs.evaluation import load_evaluation
 from lit_bwe.runs.study import Study
 from lit_bwe.search import worker
 from lit_bwe.search.attempt import fit_arguments
@@ -102,6 +105,56 @@ def test_trials_that_are_killed_diverge_or_cost_too_much_fail_alone(tmp_path, mo
     for trial, cause in zip(trials, ["SIGKILL", "the loss is", "out of bounds", "each layer", ""], strict=True):
         assert cause in trial.note
     assert not (tmp_path / "study/trial-002").exists()
+
+
+PLUGIN = """
+from fullband import FullbandModel
+from lit_bwe import GradientModule
+from lit_bwe.losses import Loss
+
+class Composed(GradientModule):
+    def __init__(self, losses: dict[str, Loss]):
+        super().__init__(FullbandModel(16000, 48000, 4), 0.03, losses=losses)
+"""
+
+
+def test_a_plugin_file_at_other_rates_is_searched_over_its_losses(demo, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples/plugin_file")
+    monkeypatch.setenv(plugins.VARIABLE, "[]")
+    for path in demo.glob("*/*/02.flac"):  # noise that follows the speech gives it a band above 8 kHz
+        speech, target = audio.read_mono(path, 48000)[:48000], "speech" / path.relative_to(demo)
+        target.parent.mkdir(parents=True)
+        audio.write(target, speech * np.random.default_rng(0).uniform(0.2, 0.8, len(speech)), 48000)
+    Path("composed.py").write_text(PLUGIN)
+    losses = {"time": {"class_path": "lit_bwe.losses.Waveform"}, "mel": {"class_path": "lit_bwe.losses.Mel"}}
+    model = {"class_path": "composed.Composed", "init_args": {"losses": losses}}
+    Path("c.yaml").write_text(yaml.safe_dump({"model": model, "data": {"root": "speech", "channels": "clean"}}))
+    fit = {key: value for key, value in TINY.items() if not key.startswith("model.")} | UNTRACKED
+    space = {"model.losses.mel.weight": {"choices": [0, 5]}}
+    sweep = write_sweep(Path("s.yaml"), preset="c.yaml", fit=fit, space=space)
+    try:
+        assert main(["sweep", sweep, "--plugin", "composed.py", "-o", "study"]) == 0
+    finally:
+        sys.modules.pop("composed", None)
+
+    study = Study.load(Path("study"))
+    for trial, weight in zip(study.trials, (0, 5), strict=True):
+        scores = trial.measures
+        assert scores["loss"] == pytest.approx(scores["loss_time"] + weight * scores["loss_mel"], rel=1e-4)
+        assert load_evaluation(Path("study", trial.folder, "validation")).rates == (16000, 48000)
+    assert f"--plugin={tmp_path / 'composed.py'}" in capsys.readouterr().out
+
+
+def test_workers_take_cores_of_their_own(monkeypatch):
+    shares = []
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(worker, "cores", lambda: 7)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(2, 9)), raising=False)
+    monkeypatch.setattr(os, "sched_setaffinity", lambda process, cores: shares.append(cores), raising=False)
+    for index in range(3):
+        worker.take_share(index, 3)
+    assert shares == [[2, 5, 8], [3, 6], [4, 7]] and os.environ["OMP_NUM_THREADS"] == "2"
 
 
 @pytest.fixture
