@@ -12,6 +12,7 @@ usage: lightning fit --config PRESET_OR_FILE [--KEY VALUE ...]
   --data.root DIR         a folder of wideband speech (default: a tiny demo corpus)
   --data.channels LIST    the training channels, such as amr-4.75 or [amr,gsm]
   --model.init_from NAME  weights to fine-tune: wideline, wideline-live or a checkpoint
+  --model.optimizer NAME  adam, muon or a class such as torch.optim.SGD
   --trainer.max_steps N   or any other option of Lightning's Trainer
   --run.dir DIR           the run's folder (default: a new one in runs/)
   --wandb.mode MODE       online, offline or disabled

@@ -45,7 +45,8 @@ class Screen:
         self.centre = weights @ means
         spread = means - self.centre
         total = torch.einsum("k,kij->ij", weights, covariances) + (spread.T * weights) @ spread
-        self.axes = torch.linalg.eigh(total).eigenvectors[:, -SCREEN_DIMENSIONS:].contiguous()
+        axes = torch.linalg.eigh(total.cpu()).eigenvectors  # MPS has no `eigh`
+        self.axes = axes[:, -SCREEN_DIMENSIONS:].contiguous().to(total.device)
         means = spread @ self.axes
         whiteners, constants = _factorise(weights, self.axes.T @ covariances @ self.axes)
         precisions = whiteners @ whiteners.mT
@@ -101,7 +102,8 @@ class Mapping:
         marginal = mixture.marginal(known)
         self.density = Density(marginal)
         factors = torch.linalg.cholesky(marginal.covariances)
-        self.slopes = torch.cholesky_solve(mixture.covariances[:, :known, known:], factors).contiguous()
+        slopes = torch.cholesky_solve(mixture.covariances[:, :known, known:].cpu(), factors.cpu())  # MPS lacks it
+        self.slopes = slopes.contiguous().to(factors.device)
         self.intercepts = mixture.means[:, known:] - (marginal.means[:, None] @ self.slopes)[:, 0]
 
     def __call__(self, frames: Tensor) -> Tensor:

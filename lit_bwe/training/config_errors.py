@@ -6,7 +6,6 @@ from pkgutil import resolve_name
 
 from jsonargparse import ArgumentParser
 
-import lit_bwe
 from lit_bwe.errors import UserError, unknown
 
 DETAIL = (
@@ -25,8 +24,16 @@ def explained(error: Exception, options: Iterable[str] = ()) -> UserError:
     if found := re.search(r".*class_path '([\w.]+)': Option '(\w+)' is not accepted", text):
         accepted = ArgumentParser().add_class_arguments(resolve_name(found[1]), fail_untyped=False)
         return unknown(f"{found[1].rpartition('.')[2]} option", found[2], accepted)
+    if re.search(r"Optimizer\] expects .* Option 'lr' is not accepted", text):
+        return UserError("set the optimiser's rate with model.lr, not among its own arguments")
+    if found := re.search(
+        r"Expected a typing.Literal\['adam', 'muon'\] - Expected a dot import path string: (\S+)", text
+    ):
+        return unknown("optimizer", found[1], ["adam", "muon", "torch.optim.SGD", "torch.optim.AdamW"])
+    if found := re.search(r"expects a function or a callable class: (.*?)\. Got value: .*?class_path='([\w.]+)'", text):
+        return UserError(f"{found[2]}: {found[1]}")
     if found := re.search(r'.*"([\w.]+)": (Expected a typing\.Literal.*) (?:Got|Given) value: (\S+)', text):
         return unknown(found[1], found[3], re.findall(r"'([\w-]+)'", found[2]))
-    if found := re.search(r"module 'lit_bwe' has no attribute '(\w+)'", text):
-        return unknown("class", f"lit_bwe.{found[1]}", (f"lit_bwe.{name}" for name in lit_bwe.__all__))
+    if found := re.search(r"module '(lit_bwe|lit_bwe\.losses)' has no attribute '(\w+)'", text):
+        return unknown("class", f"{found[1]}.{found[2]}", (f"{found[1]}.{x}" for x in resolve_name(found[1]).__all__))
     return UserError(text)

@@ -3,11 +3,14 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 import soundfile
 import torch
+import wandb
 import yaml
 from lightning.pytorch import Callback, Trainer
 
@@ -17,6 +20,7 @@ from lit_bwe.errors import UserError
 from lit_bwe.files import read_csv
 from lit_bwe.models.checkpoint import load_model
 from lit_bwe.runs.evaluation import load_evaluation
+from lit_bwe.runs.run import read_wandb
 from lit_bwe.training.cli import run
 
 QUICK = "--data.batch_size 2 --data.valid_utterances 1 --trainer.enable_progress_bar false".split()
@@ -210,3 +214,31 @@ def test_the_parts_learn_in_a_trainer_of_ones_own(tmp_path):
     assert trainer.callback_metrics["val/si_sdr"] > trainer.callback_metrics["val_input/si_sdr"] + 2
     again = lit_bwe.AMRConvNet.load_from_checkpoint(trainer.checkpoint_callback.best_model_path)
     torch.testing.assert_close(again.state_dict(), module.state_dict())
+
+
+@pytest.fixture
+def refusing_wandb(monkeypatch):
+    """A key, and a server on this machine that turns it down."""
+
+    class Refuse(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.send_error(401)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refuse) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        wandb.teardown()
+        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+        yield
+        wandb.teardown()
+        server.shutdown()
+
+
+def test_a_run_goes_on_offline_if_wandb_refuses_it_and_resumes_in_its_project(refusing_wandb, monkeypatch, caplog):
+    monkeypatch.setenv("WANDB_PROJECT", "first")
+    folder = run([*TINY, "--trainer.max_steps", "1"])
+    before = read_wandb(folder)
+    assert "W&B could not start" in caplog.text and before["mode"] == "offline"
+    monkeypatch.setenv("WANDB_PROJECT", "second")
+    run([*TINY, "--trainer.max_steps=2", "--wandb.mode=offline", f"--ckpt_path={folder}/checkpoints/last.ckpt"])
+    assert read_wandb(folder)["project"] == "first" and read_wandb(folder)["id"] != before["id"]

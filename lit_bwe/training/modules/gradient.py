@@ -103,8 +103,7 @@ class GradientModule(BWEModule):
             scheduler = trapezoid(optimizer, self.warmup_steps, self.decay_from, total)
         if isinstance(scheduler, ReduceLROnPlateau) and scheduler.mode != direction(key := _watched(scheduler)):
             raise UserError(f"the scheduler watches {key}, so its mode must be {direction(key)}")
-        # Lightning wants a monitor that is there at each step, but `lr_scheduler_step` never uses it.
-        return [optimizer], [{"scheduler": scheduler, "interval": "step", "monitor": "train/loss"}]
+        return [optimizer], [{"scheduler": scheduler, "interval": "step", "reduce_on_plateau": False}]
 
     def configure_gradient_clipping(
         self, optimizer: Optimizer, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None
