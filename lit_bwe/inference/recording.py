@@ -1,20 +1,18 @@
-"""A recording at any sample rate to 16 kHz: what to enhance, what to leave alone, and how long the result is."""
+"""A recording at any sample rate to the model's output rate: what is enhanced, and how long the result is."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import chain, tee
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
-from lit_bwe.audio.samples import NARROW_RATE, WIDE_RATE, resample_chunks
+from lit_bwe.audio.samples import NARROW_RATE, resample_chunks
 from lit_bwe.dsp import band_edge
-from lit_bwe.dsp.bandwidth import wideband_channels
 from lit_bwe.dsp.limiter import soft_knee
 from lit_bwe.inference.blocks import split
-from lit_bwe.inference.enhancer import Enhancer
-
-Chunks = Iterable[np.ndarray]  # each (frames, channels)
-SECTION_SECONDS = 4
+from lit_bwe.inference.enhancer import MOST_THREADS, Enhancer
+from lit_bwe.inference.splicing import Chunks, splice
+from lit_bwe.inference.survey import WHOLE, Section, survey
 
 
 @dataclass
@@ -30,8 +28,8 @@ class Recording:
 
 
 def enhance_recording(recording: Recording, enhancer: Enhancer, force: bool) -> Iterator[np.ndarray]:
-    """Chunks at 16 kHz, as long as the recording in all. Channels with a high band keep it, unless `force` is set."""
-    rate, channels = recording.rate, recording.channels
+    """Chunks at the output rate, as long as the recording in all. Wideband sections are kept, unless `force` is set."""
+    rate, channels, rates = recording.rate, recording.channels, enhancer.rates
     frames = 0
 
     def counted() -> Iterator[np.ndarray]:
@@ -40,56 +38,45 @@ def enhance_recording(recording: Recording, enhancer: Enhancer, force: bool) -> 
             frames += len(chunk)
             yield chunk
 
-    keep, peak = np.zeros(channels, bool), np.inf
-    if rate > NARROW_RATE and not force:
-        keep, peak = survey(recording)
+    sections, peak = [[WHOLE]] * channels, np.inf
+    if rate > rates.input and not force:
+        sections, peak = survey(recording.chunks(), channels, rate, rates.input / 2)
 
-    # Some silence at the end, so that rounding in the resamplers never leaves the result a sample short.
-    source = chain(counted(), [np.zeros((0 if rate == NARROW_RATE else int(rate) // 1000, channels), np.float32)])
-    limit = soft_knee if rate != WIDE_RATE or peak > 1 else np.asarray  # what needs no change gets none
-    if keep.all():
-        results: Chunks = map(limit, resample_chunks(source, channels, rate, WIDE_RATE))
-    elif keep.any():
-        originals, copies = tee(resample_chunks(source, channels, rate, WIDE_RATE))
-        narrow = _narrowed((chunk[:, ~keep] for chunk in copies), int(np.sum(~keep)), WIDE_RATE)
-        results = _merged(map(limit, originals), enhancer.blocks(narrow), keep)
+    if sections == [[WHOLE]] * channels:
+        results = _enhanced(counted(), channels, rate, enhancer, recording.seconds)
     else:
-        results = enhancer.blocks(_narrowed(source, channels, rate), recording.seconds)
+        # The channels are enhanced side by side, so they share the threads.
+        each = replace(
+            enhancer, threads=max(1, min(enhancer.threads, MOST_THREADS) // max(1, sum(map(bool, sections))))
+        )
+
+        def enhanced_section(chunks: Chunks, section: Section) -> Chunks:
+            return _enhanced(
+                chunks, 1, rates.output, each, max(0, min(section.stop, recording.seconds) - section.start)
+            )
+
+        kept = _resampled(counted(), channels, rate, rates.output)
+        if rate != rates.output or peak > 1:  # what needs no change gets none
+            kept = map(soft_knee, kept)
+        results = splice(kept, rates.output, sections, enhanced_section)
 
     written = 0
     for chunk in results:
-        chunk = chunk[: round(frames * WIDE_RATE / rate) - written]
+        chunk = chunk[: round(frames * rates.output / rate) - written]
         written += len(chunk)
         yield chunk
-    recording.enhanced_seconds = [0.0 if kept else frames / rate for kept in keep]
+    recording.enhanced_seconds = [sum(min(stop, frames / rate) - start for start, stop in own) for own in sections]
 
 
-def survey(recording: Recording) -> tuple[np.ndarray, float]:
-    """Which channels have a high band anywhere, and the highest peak."""
-    peak = 0.0
-
-    def sections() -> Iterator[np.ndarray]:
-        nonlocal peak
-        wide = resample_chunks(recording.chunks(), recording.channels, recording.rate, WIDE_RATE)
-        for section in split(wide, SECTION_SECONDS * WIDE_RATE, before=WIDE_RATE, after=0, stride=2):
-            peak = max(peak, float(np.abs(section.samples).max()))
-            yield section.samples
-
-    return wideband_channels(sections(), recording.channels), peak
+def _enhanced(chunks: Chunks, channels: int, rate: float, enhancer: Enhancer, seconds: float) -> Chunks:
+    narrow = _resampled(chunks, channels, rate, enhancer.rates.input)
+    if rate > enhancer.rates.input == NARROW_RATE:
+        blocks = split(narrow, 4 * NARROW_RATE, band_edge.CONTEXT, band_edge.CONTEXT, band_edge.PERIOD)
+        narrow = (band_edge.refill_band_edge(block.samples)[block.start : block.stop] for block in blocks)
+    return enhancer.blocks(narrow, seconds)
 
 
-def _narrowed(chunks: Chunks, channels: int, rate: float) -> Chunks:
-    narrow = resample_chunks(chunks, channels, rate, NARROW_RATE)
-    if rate <= NARROW_RATE:
-        return narrow
-    blocks = split(narrow, SECTION_SECONDS * NARROW_RATE, band_edge.CONTEXT, band_edge.CONTEXT, band_edge.PERIOD)
-    return (band_edge.refill_band_edge(block.samples)[block.start : block.stop] for block in blocks)
-
-
-def _merged(originals: Chunks, enhanced: Chunks, keep: np.ndarray) -> Iterator[np.ndarray]:
-    seconds = (split(chunks, WIDE_RATE, 0, 0, 1) for chunks in (originals, enhanced))
-    for original, replacement in zip(*seconds, strict=False):  # only the added silence can differ in length
-        length = min(original.stop, replacement.stop)
-        merged = original.samples[:length].copy()
-        merged[:, ~keep] = replacement.samples[:length]
-        yield merged
+def _resampled(chunks: Chunks, channels: int, from_rate: float, to_rate: float) -> Chunks:
+    """With some silence at the end, so that rounding never leaves the result a sample short."""
+    silence = np.zeros((0 if from_rate == to_rate else int(from_rate) // 1000, channels), np.float32)
+    return resample_chunks(chain(chunks, [silence]), channels, from_rate, to_rate)
