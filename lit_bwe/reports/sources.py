@@ -80,7 +80,7 @@ def read_sources(folders: Sequence[Path], top: int) -> Sources:
 
 
 def trial_folder(study: Path, trial: Trial) -> Path:
-    return study / Path(str(trial.folder)).name
+    return study / Path(trial.folder or str(trial.number)).name
 
 
 def leading_runs(study: Study, folder: Path, top: int) -> Iterator[Path]:
@@ -107,6 +107,13 @@ def tail(path: str | Path, parts: int) -> str:
     return "/".join(Path(path).parts[-parts:])
 
 
+def owner(source: str, runs: Mapping[Path, str]) -> str | None:
+    """The run whose best checkpoint `source` is. The path was given in some other folder, so only its end is known."""
+    end = tuple(part for part in Path(source).parts if part != "..")
+    found = [name for run, name in runs.items() if (run / "checkpoints/best.ckpt").parts[-len(end) :] == end]
+    return found[0] if len(found) == 1 else None
+
+
 def read_example(folder: Path, place: int, label: str) -> np.ndarray:
     return load_evaluation(folder).examples[place].signals[label]
 
@@ -119,14 +126,8 @@ def read_evaluation(folder: Path, runs: Mapping[Path, str]) -> NamedEvaluation:
         labels = {label: name for label in stored.models if label != BASELINE}
     else:
         name, data = folder.name, tail(stored.data, 2)
-        labels = {
-            label: run
-            for label, model in stored.models.items()
-            for run in runs.values()
-            if f"/{Path(model.source).as_posix()}".endswith(f"/{run}/checkpoints/best.ckpt")
-        }
-        if len({labels.get(label, label) for label in stored.models}) < len(stored.models):
-            labels = {}  # two models would get one name
+        owners = {label: owner(model.source, runs) for label, model in stored.models.items() if label.endswith("/best")}
+        labels = {label: run for label, run in owners.items() if run and run not in stored.models}
     examples: dict[str, Examples] = {}
     for place, example in enumerate(stored.examples):
         for label in example.signals:

@@ -153,8 +153,9 @@ def test_each_pair_of_rates_has_its_own_ranking_and_players(page, tmp_path):
 
 def test_the_best_trial_has_one_name_and_colour_and_each_chart_a_legend(page, tmp_path):
     best = Study.load(STORED / "study").best.folder
-    scored = evaluation(**{f"{best}/best": 0.1, "better": 0.2})
-    scored.models[f"{best}/best"] = ModelSummary(f"studies/study/{best}/checkpoints/best.ckpt")
+    scored = evaluation(**{f"{best}/best": 0.1, "better/best": 0.2})
+    scored.models[f"{best}/best"] = ModelSummary(f"../study/{best}/checkpoints/best.ckpt")
+    scored.models["better/best"] = ModelSummary(f"elsewhere/study/{best}/checkpoints/best.ckpt")
     save_evaluation(scored, tmp_path / "scores")
     assert main(["report", str(tmp_path / "scores"), str(STORED / "study"), "-o", str(tmp_path / "r.html")]) == 0
     page.goto((tmp_path / "r.html").as_uri())
