@@ -37,8 +37,8 @@ def build(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     if options.utterances < 1:
         parser.error("--utterances must be at least 1")
-    if options.rates and not 8000 <= options.rates[0] < options.rates[1] <= 192000:
-        parser.error("--rates takes an input rate and a higher output rate in Hz, such as 16000 48000")
+    if options.rates and not 2000 <= options.rates[0] < options.rates[1] <= 192000:
+        parser.error("--rates takes a lower and a higher rate from 2000 to 192000 Hz, such as 16000 48000")
 
     from lit_bwe import channels
     from lit_bwe.audio import NARROW_RATE, Rates

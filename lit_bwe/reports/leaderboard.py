@@ -69,6 +69,7 @@ class Leaderboard:
     """The speaker of each utterance."""
     systems: dict[str, System] = field(default_factory=dict)
     references: Examples = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def title(self) -> str:
@@ -136,6 +137,7 @@ def build_leaderboards(sources: Iterable[NamedEvaluation]) -> list[Leaderboard]:
             leaderboards.append(leaderboard := Leaderboard(evaluation.data, evaluation.rates, speakers))
         for system in systems.values():
             leaderboard.add(system, source.name)
+        leaderboard.notes += [f"{source.name}: {note}." for note in evaluation.notes]
         for key, read in source.examples.get(REFERENCE, {}).items():
             leaderboard.references.setdefault(key, read)
     return leaderboards

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from lit_bwe.audio import NARROW_TO_WIDE, Rates
+from lit_bwe.audio import Rates
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation
 from lit_bwe.runs import study as studies
 from lit_bwe.runs.evaluation import INDEX, load_evaluation
-from lit_bwe.runs.run import RUN_FILE, RunRecord, read_run
+from lit_bwe.runs.run import BEST, TEST, VALIDATION, RunRecord, is_run, read_run
 from lit_bwe.runs.study import Study, Trial
 
 logger = logging.getLogger(__name__)
@@ -39,11 +39,10 @@ class Sources:
     evaluations: list[NamedEvaluation]
 
     def runs_by_rates(self) -> dict[Rates, list[RunRecord]]:
-        """Neither scores nor losses compare across rates. A run that has not been scored yet joins the first."""
-        rates = {source.name: source.evaluation.rates for source in self.evaluations}
+        """Neither scores nor losses compare across rates."""
         groups: dict[Rates, list[RunRecord]] = {}
-        for run in sorted(self.runs, key=lambda run: run.name not in rates):
-            groups.setdefault(rates.get(run.name, next(iter(groups), NARROW_TO_WIDE)), []).append(run)
+        for run in self.runs:
+            groups.setdefault(run.rates, []).append(run)
         return groups
 
 
@@ -56,7 +55,7 @@ def read_sources(folders: Sequence[Path], top: int) -> Sources:
         if (folder / studies.FILE).is_file():
             searches[folder] = Study.load(folder)
             runs += leading_runs(searches[folder], folder, top)
-        elif (folder / RUN_FILE).is_file():
+        elif is_run(folder):
             runs.append(folder)
         elif (folder / INDEX).is_file():
             scored.append(folder)
@@ -69,7 +68,7 @@ def read_sources(folders: Sequence[Path], top: int) -> Sources:
     evaluations += [
         read_evaluation(run / split, names)
         for run in runs
-        for split in ("test", "validation")
+        for split in (TEST, VALIDATION)
         if (run / split / INDEX).is_file()
     ]
     named = [
@@ -86,7 +85,7 @@ def trial_folder(study: Path, trial: Trial) -> Path:
 def leading_runs(study: Study, folder: Path, top: int) -> Iterator[Path]:
     complete = (trial for trial in (*study.front(), *study.ranked()) if trial.outcome == "complete")
     for path in list(dict.fromkeys(trial_folder(folder, trial) for trial in complete))[:top]:
-        if (path / RUN_FILE).is_file():
+        if is_run(path):
             yield path
         else:
             logger.warning("%s is missing, so its curves are left out; copy it from the machine that ran it", path)
@@ -110,7 +109,7 @@ def tail(path: str | Path, parts: int) -> str:
 def owner(source: str, runs: Mapping[Path, str]) -> str | None:
     """The run whose best checkpoint `source` is. The path was given in some other folder, so only its end is known."""
     end = tuple(part for part in Path(source).parts if part != "..")
-    found = [name for run, name in runs.items() if (run / "checkpoints/best.ckpt").parts[-len(end) :] == end]
+    found = [name for run, name in runs.items() if (run / BEST).parts[-len(end) :] == end]
     return found[0] if len(found) == 1 else None
 
 
@@ -121,7 +120,7 @@ def read_example(folder: Path, place: int, label: str) -> np.ndarray:
 def read_evaluation(folder: Path, runs: Mapping[Path, str]) -> NamedEvaluation:
     """A run's model takes the run's name, both where the run scored it and where `evaluate` scored its best."""
     stored = load_evaluation(folder)
-    if name := runs.get(folder.parent) if folder.name in ("test", "validation") else None:
+    if name := runs.get(folder.parent) if folder.name in (TEST, VALIDATION) else None:
         data = f"{tail(stored.data, 1)} ({folder.name})".strip()
         labels = {label: name for label in stored.models if label != BASELINE}
     else:

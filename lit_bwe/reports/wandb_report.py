@@ -56,6 +56,7 @@ def blocks(sources: Sources, metric: str, entity: str, project: str) -> Iterator
 
     for leaderboard in build_leaderboards(sources.evaluations):
         yield wr.H1(f"Scores on {leaderboard.title}")
+        yield from map(wr.P, leaderboard.notes)
         for channel in leaderboard.channels:
             yield wr.H2(channel)
             yield from map(wr.MarkdownBlock, tables(leaderboard, channel, metric))

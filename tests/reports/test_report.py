@@ -14,6 +14,7 @@ from lit_bwe.evaluation.results import Evaluation, Example, ModelSummary, Score
 from lit_bwe.reports.leaderboard import build_leaderboards
 from lit_bwe.reports.sources import NamedEvaluation, read_sources, run_names
 from lit_bwe.runs.evaluation import save_evaluation
+from lit_bwe.runs.run import write_run
 from lit_bwe.runs.study import Study, Trial
 
 HOSTILE = "<img src=x onerror=alert(1)>$\\frac$&amp;"
@@ -38,6 +39,7 @@ def test_a_small_steady_gain_is_significant_only_when_paired():
     assert model.interval("amr-4.75", "pesq_wb").low < baseline.interval("amr-4.75", "pesq_wb").mean
     gain = model.minus(baseline, "amr-4.75", "pesq_wb")
     assert (gain.low, gain.high) == pytest.approx((0.1, 0.1))
+    assert gain == replace(evaluation(a=0.1), baseline="upsample").differences()["amr-4.75", "a"]["pesq_wb"]
 
 
 def test_only_scores_of_the_same_speech_share_a_leaderboard():
@@ -63,7 +65,7 @@ def test_runs_of_one_name_are_told_apart(tmp_path):
 def test_tables_show_the_scores_and_names_stay_text(page, tmp_path):
     scored = evaluation(["amr-4.75", "amr-7.4", "amr-12.2"], speaker=HOSTILE, **{HOSTILE: 0.1, "loud": 0.7})
     scored.scores[4] = replace(scored.scores[4], values={"pesq_wb": math.nan, "level": 0.1})
-    save_evaluation(scored, tmp_path / "scores")
+    save_evaluation(replace(scored, notes=[HOSTILE]), tmp_path / "scores")
     trials = [
         Trial(0, "complete", {HOSTILE: HOSTILE}, {"lsd": 1.0, "gmacs": 1.0}, [1.0]),
         Trial(1, "failed", note=HOSTILE),
@@ -74,6 +76,7 @@ def test_tables_show_the_scores_and_names_stay_text(page, tmp_path):
 
     page.goto((tmp_path / "r.html").as_uri())
     assert page.title() == HOSTILE and page.locator("img").count() == 0
+    assert page.inner_text(".lead + .note") == f"scores: {HOSTILE}."
     rows = page.locator(".leaderboard:visible tbody tr")
     assert rows.locator("th").all_inner_texts() == ["loud", HOSTILE, "input (upsampled)"]
     assert rows.locator("td:nth-of-type(1) b").all_inner_texts() == ["3.575", "3.267", "2.875"]
@@ -121,7 +124,6 @@ def test_a_real_study_shows_every_figure_and_its_audio_plays(page, demo_study, t
 
 
 def test_each_pair_of_rates_has_its_own_ranking_and_players(page, tmp_path):
-    folders = []
     for rates in (Rates(8000, 16000), Rates(8000, 48000), Rates(16000, 48000)):
         scored = replace(evaluation(a=0.2, b=0.1), rates=rates)
         scored.scores = [
@@ -129,14 +131,8 @@ def test_each_pair_of_rates_has_its_own_ranking_and_players(page, tmp_path):
         ]
         noise = np.random.default_rng(0).uniform(-0.1, 0.1, 2 * rates.output)
         scored.examples = [Example("amr-4.75", "u0", {"reference": noise, "a": noise})]
-        folders.append(
-            shutil.copytree(
-                STORED / "wideline", tmp_path / str(len(folders)), ignore=shutil.ignore_patterns("validation", "test")
-            )
-        )
-        save_evaluation(
-            replace(scored, models={"a": scored.models["a"]}, scores=scored.scores[:8]), folders[-1] / "validation"
-        )
+        write_run(run := tmp_path / f"run {rates.input + rates.output}", {}, "tiny", rates, "val/lsd", None)
+        (run / "metrics.csv").write_text("step,train/loss\n0,1\n")
         save_evaluation(scored, tmp_path / f"scores {rates}")
     assert main(["report", *map(str, sorted(tmp_path.iterdir())), "-o", str(tmp_path / "r.html")]) == 0
     page.goto((tmp_path / "r.html").as_uri())
