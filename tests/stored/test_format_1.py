@@ -50,11 +50,14 @@ def unpacked(run):
     return f"{run}.onnx"
 
 
-@pytest.mark.parametrize("run", RUNS)
-def test_a_run_resumes_to_the_curves_that_it_would_have_had(run):
-    command(f"fit --config {run}/config.yaml --ckpt_path {run}/checkpoints/last.ckpt --data.root speech")
+@pytest.mark.parametrize(
+    ("run", "options", "then"),
+    [*((run, "", "resumed") for run in RUNS), ("wideline", "--data.augmentation null", "resumed-plain")],
+)
+def test_a_run_resumes_to_the_curves_that_it_would_have_had(run, options, then):
+    command(f"fit --config {run}/config.yaml --ckpt_path {run}/checkpoints/last.ckpt --data.root speech {options}")
     curves = ["step", "train/loss", "val/pesq_wb", "val/lsd", "val_input/lsd"]
-    assert_same_table(f"{run}/metrics.csv", f"then/{run}-resumed.csv", curves)
+    assert_same_table(f"{run}/metrics.csv", f"then/{run}-{then}.csv", curves)
 
 
 @pytest.mark.parametrize("run", RUNS)

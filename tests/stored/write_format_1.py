@@ -107,6 +107,10 @@ def write():
             command(f"export {best} -o {name}.onnx")
             Path(f"stored/{name}.onnx.xz").write_bytes(lzma.compress(Path(f"{name}.onnx").read_bytes()))
 
+    shutil.copytree("stored/wideline", "plain")
+    command(f"fit --config plain/config.yaml --ckpt_path plain/checkpoints/last.ckpt {DATA} --data.augmentation null")
+    shutil.copy("plain/metrics.csv", "stored/then/wideline-resumed-plain.csv")
+
     Path("stored/sweep.yaml").write_text(SWEEP)
     sweep = "sweep stored/sweep.yaml --name stored --data.root speech -o study"
     logging.getLogger("lit_bwe.training.sweep.attempt").addFilter(ctrl_c_in_second_trial)
