@@ -76,6 +76,19 @@ def test_an_adversarial_run_counts_one_step_a_batch_resumes_exactly_and_enhances
     assert len(lit_bwe.load(whole / "checkpoints/best.ckpt")(speech[:800])) == 1600
 
 
+def test_a_resumed_run_refuses_another_optimiser_or_other_discriminators():
+    Path("more.yaml").write_text("""
+        trainer:
+          callbacks+: {class_path: lightning.pytorch.callbacks.WeightAveraging}
+          precision: bf16-mixed
+          accumulate_grad_batches: 2""")
+    folder = run([*ADVERSARIAL, "--config=more.yaml", "--trainer.max_steps=1"])
+    resume = ["fit", f"--config={folder}/config.yaml", f"--ckpt_path={folder}/checkpoints/last.ckpt"]
+    for option, message in (("optimizer=SGD", "only with Muon"), ("losses.adversarial.periods=[2]", "other losses")):
+        with pytest.raises(UserError, match=message):
+            run([*resume, f"--model.{option}"])
+
+
 def test_the_model_and_the_discriminators_are_clipped_apart():
     adversary = losses.Adversarial(width=1)
     module = lit_bwe.AMRConvNet(filters=[2], kernels=[3], losses={"adversarial": adversary})

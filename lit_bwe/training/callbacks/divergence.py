@@ -22,7 +22,7 @@ class StopOnDivergence(Callback):
         if trainer.global_step % max(1, trainer.log_every_n_steps) == 0:  # type: ignore[attr-defined]
             self._check(trainer, pl_module)
 
-    def _check(self, trainer: Trainer, pl_module: LightningModule, *arguments: Any) -> None:
+    def _check(self, trainer: Trainer, pl_module: LightningModule, checkpoint: Any = None) -> None:
         if self.loss is None:
             return
         loss, self.loss = self.loss, None

@@ -60,6 +60,7 @@ class GradientModule(BWEModule):
         self.warmup_steps, self.decay_from = warmup_steps, decay_from
         self.optimizer_choice, self.scheduler_choice = optimizer, scheduler
         self.objective = WeightedSum(losses or {}, model.output_rate)
+        self._recipe: list[str] | None = None  # the classes of the optimiser and the scheduler
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", torch.initial_seed()))
 
     def losses(self, estimate: Tensor, batch: Batch) -> dict[str, Tensor]:
@@ -71,6 +72,16 @@ class GradientModule(BWEModule):
             check_same_model(self.model, describe(start))
             self.model.load_state_dict(start.state_dict())
             self.init_from = None
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["recipe"] = self._recipe
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        if self.strict_loading and checkpoint["state_dict"].keys() != self.state_dict().keys():
+            raise UserError("the checkpoint was trained with other losses; use its own config, or --model.init_from")
+        self._recipe = checkpoint.get("recipe")
 
     def configure_callbacks(self) -> list[Callback]:
         return [StopOnDivergence(), MendAverages()]
@@ -103,6 +114,9 @@ class GradientModule(BWEModule):
             scheduler = trapezoid(optimizer, self.warmup_steps, self.decay_from, total)
         if isinstance(scheduler, ReduceLROnPlateau) and scheduler.mode != direction(key := _watched(scheduler)):
             raise UserError(f"the scheduler watches {key}, so its mode must be {direction(key)}")
+        stored, self._recipe = self._recipe, [type(optimizer).__name__, type(scheduler).__name__]
+        if self.trainer.ckpt_path and stored and stored != self._recipe:
+            raise UserError(f"the checkpoint resumes only with {' and '.join(stored)}; try --model.init_from")
         return [optimizer], [{"scheduler": scheduler, "interval": "step", "reduce_on_plateau": False}]
 
     def configure_gradient_clipping(
