@@ -25,7 +25,8 @@ MOST_RUNS = 16  # and as many segments, however long the signals are
 BINS = np.arange(LOWEST * FRAME // RATE, HIGHEST * FRAME // RATE)
 FINENESS = 16  # lags tried in each sample
 LEAST_LIKENESS = 0.8  # the envelopes' correlation: other speech nears it in half a second, and a vocoder keeps 0.9
-LEAST_EVIDENCE = 14  # the waveforms' correlation over its spread between noises: other speech reaches 6
+# The waveforms' correlation over its spread between noises. Other speech reaches 6, and a vocoder seldom passes 14.
+LEAST_EVIDENCE, VOCODER_EVIDENCE = 9, 14
 CLEAR_MATCH = 0.25  # a run's correlation: AMR at 4.75 kbit/s keeps about 0.45
 TAPS = 64  # on each side, for a delay of part of a sample
 
@@ -95,8 +96,9 @@ def _locate(short: np.ndarray, long: np.ndarray) -> Alignment:
     gain = float(np.linalg.norm(second) / np.linalg.norm(first))
     cross = np.sign(second * first.conj()) * _advance(-lags)  # every bin counts alike, whatever filters have done
 
-    found = _match_waveforms(cross, starts + FRAME / 2, lag, drift)
-    if not found and likeness < LEAST_LIKENESS:
+    alike = likeness >= LEAST_LIKENESS
+    found = _match_waveforms(cross, starts + FRAME / 2, lag, drift, VOCODER_EVIDENCE if alike else LEAST_EVIDENCE)
+    if not found and not alike:
         raise UserError(OTHER_SPEECH)
     lag, drift, polarity = found or (lag, drift, 1)
     return Alignment(float(-lag / (1 + drift) / RATE), float(1 / (1 + drift)), gain, polarity, bool(found))
@@ -148,14 +150,16 @@ def _match_envelopes(short: np.ndarray, long: np.ndarray) -> tuple[float, float,
     return lag * HOP, drift, float(likeness)
 
 
-def _match_waveforms(cross: np.ndarray, times: np.ndarray, lag: float, drift: float) -> tuple[float, float, int] | None:
+def _match_waveforms(
+    cross: np.ndarray, times: np.ndarray, lag: float, drift: float, least_evidence: float
+) -> tuple[float, float, int] | None:
     """Refines a lag and a drift, and adds the polarity. `cross` is (runs, frames, bins)."""
     middle, span = times.mean(), np.ptp(times)
     lag += drift * middle
     drift = _best_stretch(cross, (times - middle) / span, drift * span, MOST_DRIFT * span) / span
     correlations = _correlations(cross * _advance(round(lag) + drift * (times - middle)))
     overall = correlations.mean(0)
-    if np.abs(overall).max() * math.sqrt(cross.size) < LEAST_EVIDENCE:
+    if np.abs(overall).max() * math.sqrt(cross.size) < least_evidence:
         if np.median(np.abs(_correlations(cross)).max(1)) > CLEAR_MATCH:  # each run matches, at a lag of its own
             raise UserError(OUT_OF_STEP)
         return None

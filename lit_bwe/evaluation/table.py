@@ -9,6 +9,7 @@ from lit_bwe.evaluation.results import Evaluation
 from lit_bwe.evaluation.statistics import Interval
 
 NAMES = 2  # the columns that hold users' text
+FEWEST_PAIRS = 10  # with fewer, a bootstrap interval is too narrow to claim a difference
 MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")  # an underscore within a word is plain
 LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "#$%&_{}"}
@@ -44,8 +45,8 @@ def _tables(evaluation: Evaluation) -> Iterator[Table]:
             [*key, *_cells(means, _difference), str(min(mean.count for mean in means.values()))]
             for key, means in differences.items()
         ]
-        caption = f"Paired differences from {evaluation.baseline}. A star marks a 95% interval that excludes zero."
-        yield Table(caption, [[*header, "Pairs"], *rows])
+        star = f"A star marks a 95% interval that excludes zero, over {FEWEST_PAIRS} pairs or more."
+        yield Table(f"Paired differences from {evaluation.baseline}. {star}", [[*header, "Pairs"], *rows])
 
 
 def _cells(means: dict[str, Interval], cell: Callable[[Interval, int], str]) -> Iterator[str]:
@@ -58,7 +59,7 @@ def _mean(mean: Interval, digits: int, sign: str = "") -> str:
 
 
 def _difference(mean: Interval, digits: int) -> str:
-    return _mean(mean, digits, "+") + "*" * (mean.low > 0 or mean.high < 0)
+    return _mean(mean, digits, "+") + "*" * (mean.count >= FEWEST_PAIRS and (mean.low > 0 or mean.high < 0))
 
 
 def _markdown(table: Table) -> str:

@@ -93,7 +93,7 @@ def test_several_estimates_share_a_table_with_paired_differences(data, tmp_path,
     level = result.differences()["unknown", "soft"]["level"]
     assert (level.low, level.high, level.count) == (pytest.approx(-6.02, abs=0.01), pytest.approx(-6.02, abs=0.01), 2)
     printed = capsys.readouterr().out
-    assert "-6.0 ±0.0*" in printed and printed == (tmp_path / "out/table.md").read_text("utf-8")
+    assert "-6.0 ±0.0 " in printed and printed == (tmp_path / "out/table.md").read_text("utf-8")
     assert (tmp_path / "out/differences.csv").exists()
     results(tmp_path, "--data", data, *estimates[:2], "--speaker", "bo")
     assert not (tmp_path / "out/differences.csv").exists()

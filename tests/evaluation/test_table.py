@@ -16,7 +16,7 @@ def evaluation():
     scores = [
         Score(name, "[line]", "anna", str(number), 1, {"lsd": number + place, "stoi": math.nan})
         for place, name in enumerate(NAMES)
-        for number in range(3)
+        for number in range(10)
     ]
     return Evaluation("data", {}, scores, baseline=NAMES[-1], notes=["one\n\nline \udce9"])
 

@@ -1,15 +1,17 @@
 """The LightningModule that holds any model. Subclasses only say how it is fitted."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
+from lightning.pytorch.plugins import Precision
 from torch import Tensor
 
 from lit_bwe import inference
-from lit_bwe.errors import UserError
 from lit_bwe.evaluation.results import Evaluation
 from lit_bwe.evaluation.statistics import mean
 from lit_bwe.models import checkpoint as checkpoints
@@ -46,6 +48,8 @@ class BWEModule(LightningModule):
         return inference.from_model(self.model)
 
     def on_validation_epoch_start(self) -> None:
+        self._precision = ExitStack()
+        self._precision.enter_context(_in_float32(self))
         share = min(cores() // self.trainer.num_devices, torch.get_num_threads())  # a sweep shares out the threads
         self._scorer = Scorer(model_label(self.model), self.enhancer, max(1, min(share, MOST_WORKERS)))
         self._losses: list[tuple[int, dict[str, float]]] = []
@@ -55,10 +59,10 @@ class BWEModule(LightningModule):
             return
         place = batch_idx * self.trainer.world_size + self.global_rank
         estimate = torch.tensor(self._scorer.add(place, batch), device=self.device)[None]
-        with torch.autocast(self.device.type, enabled=False):
-            self._losses.append((place, {name: float(value) for name, value in self.losses(estimate, batch).items()}))
+        self._losses.append((place, {name: float(value) for name, value in self.losses(estimate, batch).items()}))
 
     def on_validation_epoch_end(self) -> None:
+        self._precision.close()
         stage = "test" if self.trainer.testing else "val"
         data = str(getattr(self.trainer.datamodule, "root", ""))  # type: ignore[attr-defined]
         self.evaluation = self._scorer.finish(data)
@@ -87,15 +91,24 @@ class BWEModule(LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoints.check_same_model(self.model, checkpoint)
 
-    def check_shapes(self, weights: dict[str, Tensor], description: dict[str, Any]) -> None:
-        theirs, ours = (
-            {key: each.shape for key, each in state.items()} for state in (weights, self.model.state_dict())
-        )
-        if theirs != ours:
-            raise UserError(
-                f"the checkpoint holds a {description['model']} model with {description['arguments']}, "
-                "whose weights do not fit the one configured; use the config that it was trained with"
-            )
+
+@contextmanager
+def _in_float32(module: LightningModule) -> Iterator[None]:
+    """Sets the trainer's precision aside, since users run a model in float32."""
+    strategy = module.trainer.strategy
+    plugin = strategy.precision_plugin
+    converted = plugin.convert_input(torch.zeros(1)).dtype  # what a precision such as bf16-true has made of the weights
+    stored = [(each, each.data) for each in (*module.parameters(), *module.buffers()) if each.dtype == converted]
+    strategy.precision_plugin = Precision()
+    with torch.inference_mode(False):
+        for tensor, data in stored:
+            tensor.data = data.float()
+    try:
+        yield
+    finally:
+        strategy.precision_plugin = plugin
+        for tensor, data in stored:
+            tensor.data = data
 
 
 class Pretrained(BWEModule):
