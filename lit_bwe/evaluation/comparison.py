@@ -86,7 +86,8 @@ def evaluate(
         outputs = Outputs(line, speaker_of(path), path.relative_to(data).as_posix(), path in examples)
         return Task(path, channel, {label: files[path] for label, files in matches.items()}, outputs)
 
-    tasks = [task(path, channel) for channel in [*channels] or [None] for path in paths]
+    lines: Sequence[Channel | None] = channels or [None]
+    tasks = [task(path, channel) for channel in lines for path in paths]
     pool = worker_pool(min(workers or cores(), len(tasks)))
     try:
         described = dict(zip(sources, pool.map(_describe, sources.values()), strict=True))
