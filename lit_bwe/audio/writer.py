@@ -72,7 +72,7 @@ class Writer:
                 self._file.write(to_pcm16(block) if self._file.subtype == "PCM_16" else block)
 
     def _open(self, rate: int, channels: int, subtype: str, container: str) -> soundfile.SoundFile:
-        file = soundfile.SoundFile(_name(self._path), "w", rate, channels, subtype, format=container)
+        file = soundfile.SoundFile(native_name(self._path), "w", rate, channels, subtype, format=container)
         if self._comment and container != "MP3":
             file.comment = self._comment
         return file
@@ -86,7 +86,7 @@ class Writer:
             self._path.touch(aside.stat().st_mode & 0o777)
             self._file = self._open(old.samplerate, old.channels, old.subtype, "RF64")
             exact = "float32" if old.subtype == "FLOAT" else "int32"
-            for block in soundfile.blocks(_name(aside), BLOCK, dtype=exact):
+            for block in soundfile.blocks(native_name(aside), BLOCK, dtype=exact):
                 self._file.write(block)
         finally:
             aside.unlink()
@@ -103,7 +103,7 @@ def has_comment(path: Path, comment: str) -> bool:
     return False
 
 
-def _name(path: Path) -> str | bytes:
+def native_name(path: Path) -> str | bytes:
     """soundfile cannot encode a name that is not valid UTF-8, and on Windows only text keeps accents."""
     return str(path) if os.name == "nt" else os.fsencode(path)
 

@@ -1,6 +1,5 @@
 """The one DataModule that every model trains on."""
 
-import hashlib
 import logging
 import math
 import os
@@ -24,8 +23,9 @@ from lit_bwe.training.data.augmentation import Augmentation
 from lit_bwe.training.data.batches import Batch, BatchNumbers, Utterances
 from lit_bwe.training.data.clips import Clips, RecordedClips, draw_channel, draw_weights
 from lit_bwe.training.data.corpus import index, with_calls
+from lit_bwe.training.data.held_out import fingerprint, record, split_as_trained
 from lit_bwe.training.data.recordings import Utterance, cache_folder
-from lit_bwe.training.data.splits import Splits, recorded_split, split, without_training_speakers
+from lit_bwe.training.data.splits import Splits, speakers_of, split
 from lit_bwe.training.data.surroundings import Surroundings
 
 logger = logging.getLogger(__name__)
@@ -105,9 +105,8 @@ class SpeechDataModule(LightningDataModule):
         if download:
             sources.archives(download)
         self.root = Path(root or (cache_folder() / download if download else DEMO)).expanduser().resolve()
-        self._channels = [
-            None if each is None else _weighted(each) for each in (channels, valid_channels, test_channels)
-        ]
+        labels = channels, valid_channels or None, test_channels or None
+        self._channels = [None if each is None else _weighted(each) for each in labels]
         lists = {"speakers": speakers, "valid_speakers": valid_speakers, "test_speakers": test_speakers}
         self.split_options: dict[str, Any] = {key: list(map(str, names or [])) for key, names in lists.items()}
         self.split_options["by_utterance"] = split == "utterance"
@@ -147,35 +146,18 @@ class SpeechDataModule(LightningDataModule):
         if not corpus:
             raise UserError(f"{self.root} holds no usable wideband speech: {problems[0]}")
         corpus = [each for each in corpus if each.file.rpartition(".")[0].endswith(self.stem_ending)]
-        self._corpus = _fingerprint(corpus)
+        self._corpus = fingerprint(corpus)
         if self.inputs:
             corpus, unpaired = with_calls(corpus, self.root, self.inputs)
             if not corpus:
                 raise UserError(f"{self.inputs} holds no usable call: {unpaired[0]}")
             problems += unpaired
-        self._in_parts = not self.trained_on or self.trained_on.get("in_parts", False)  # format 1 kept files whole
-        splits = self._split([part for each in corpus for part in each.parts()] if self._in_parts else corpus)
-        splits.notices += [f"{problem}; it is left out" for problem in problems]
-        return splits
-
-    def _split(self, corpus: list[Utterance]) -> Splits:
-        """Any split but a model's own would score it on its training speech, so only the user can ask for one."""
         run = self.trained_on
-        if not run or (any(self.split_options.values()) and self.split_options != run["split"]):
-            return split(corpus, **self.split_options)
-        if run["corpus"] == self._corpus:
-            self.split_options = run["split"]
-            return split(corpus, **self.split_options)
-        if "held_out" in run and (recorded := recorded_split(corpus, run["held_out"])):
-            return recorded
-        splits = split(corpus, **self.split_options)
-        if "held_out" in run:
-            return without_training_speakers(splits, run["held_out"])
-        if _fingerprint(splits.train) != run["training_set"]:
-            splits.notices.append(
-                "the checkpoint was trained on other files and does not list its split; if these overlap with them, "
-                "name the speakers that it never heard with --data.test_speakers"
-            )
+        self._in_parts = not run or run.get("in_parts", False)  # format 1 kept long files whole
+        if self._in_parts:
+            corpus = [part for each in corpus for part in each.parts()]
+        splits = split_as_trained(corpus, self.split_options, run) if run else split(corpus, **self.split_options)
+        splits.notices += [f"{problem}; it is left out" for problem in problems]
         return splits
 
     def prepare_data(self) -> None:
@@ -187,7 +169,7 @@ class SpeechDataModule(LightningDataModule):
         for notice in self.splits.notices:
             logger.warning("%s", notice)
         parts = {"train": self.splits.train, "valid": self.splits.valid, "test": self.splits.test}
-        logger.info("; ".join(f"{name}: {_describe(part)}" for name, part in parts.items()))
+        logger.info("; ".join(f"{name}: {_describe(part)}" for name, part in parts.items() if part))
 
     def train_dataloader(self) -> DataLoader[Batch]:
         train = self.splits.train
@@ -228,19 +210,19 @@ class SpeechDataModule(LightningDataModule):
         return {
             "turn": self.turn,
             "seed": self.seed,
-            "training_set": _fingerprint(self.splits.train),
+            "training_set": fingerprint(self.splits.train),
             "corpus": self._corpus,
             "split": self.split_options,
             "in_parts": self._in_parts,
-            "held_out": self.splits.record(),
+            "held_out": record(self.splits),
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         if self.trainer and self.trainer.state.fn != "fit":
             return
-        if self.splits and self._in_parts and not state_dict.get("in_parts"):
-            self.trained_on = state_dict
-            del self.splits
+        if not state_dict.get("in_parts"):
+            self.trained_on = {key: value for key, value in state_dict.items() if key != "held_out"}
+            vars(self).pop("splits", None)
         if state_dict["training_set"] != self.state_dict()["training_set"]:
             raise UserError(
                 f"the checkpoint was trained on other files than those of {self.root}; resume with its run's "
@@ -292,12 +274,8 @@ def _weighted(channels: str | list[str] | dict[str, float]) -> dict[Channel, flo
     return {channel: weight for channel, weight in weights.items() if weight}
 
 
-def _fingerprint(utterances: list[Utterance]) -> str:
-    return hashlib.sha256(repr([utterance.name for utterance in utterances]).encode()).hexdigest()
-
-
 def _describe(utterances: list[Utterance]) -> str:
-    speakers, minutes = len({each.speaker for each in utterances}), sum(each.seconds for each in utterances) / 60
+    speakers, minutes = len(speakers_of(utterances)), sum(each.seconds for each in utterances) / 60
     return f"{len(utterances)} files, {speakers} speaker{'s' * (speakers != 1)}, {minutes:.1f} min"
 
 

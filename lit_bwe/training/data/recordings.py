@@ -12,7 +12,7 @@ import pooch
 import soundfile
 
 from lit_bwe import audio
-from lit_bwe.audio.writer import _name as native_name
+from lit_bwe.audio.writer import native_name
 from lit_bwe.dsp.alignment import TAPS, Alignment
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.speakers import speaker_of

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -20,28 +20,6 @@ class Splits:
     test: list[Utterance] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
-    def record(self) -> dict[str, list[str]]:
-        """What a checkpoint keeps, so that its model is never scored on speech that it learnt from."""
-        held_out = {"valid": [each.name for each in self.valid], "test": [each.name for each in self.test]}
-        return held_out | {"speakers": sorted(_speakers(self.train) - _speakers(self.valid + self.test))}
-
-
-def recorded_split(corpus: list[Utterance], record: Mapping[str, list[str]]) -> Splits | None:
-    """The utterances that a run held out, whatever was added since. None if this is another corpus."""
-    by_name = {each.name: each for each in corpus}
-    valid, test = ([by_name[name] for name in record[key] if name in by_name] for key in ("valid", "test"))
-    missing = len(record["valid"]) + len(record["test"]) - len(valid) - len(test)
-    notices = [f"{missing} of the utterances that the run held out are no longer there"] if missing else []
-    return Splits([], valid, test, notices) if valid or test else None
-
-
-def without_training_speakers(splits: Splits, record: Mapping[str, list[str]]) -> Splits:
-    """For a copy of a run's corpus under other names, or a part of it."""
-    seen = set(record["speakers"]) & _speakers(splits.valid + splits.test)
-    valid, test = ([each for each in part if each.speaker not in seen] for part in (splits.valid, splits.test))
-    notice = f"{len(seen)} speakers are left out, since the model was trained on them: {min(seen, default='')}, …"
-    return Splits(splits.train, valid, test, splits.notices + [notice] * bool(seen))
-
 
 def split(
     corpus: list[Utterance],
@@ -51,7 +29,7 @@ def split(
     test_speakers: Collection[str] = (),
 ) -> Splits:
     """Ready folders are kept. Otherwise a tenth of the speakers, or of each one's utterances, is held out twice."""
-    known = sorted(_speakers(corpus))
+    known = sorted(speakers_of(corpus))
     for speaker in (*speakers, *valid_speakers, *test_speakers):
         if speaker not in known:
             raise unknown("speaker", speaker, known)
@@ -73,14 +51,14 @@ def split(
     missing = [name for name in ("valid", "test") if not getattr(splits, name)]
     if ready and splits.valid and not by_utterance:
         missing = []  # ready folders need no test split
-    if missing and not by_utterance and len(_speakers(splits.train)) <= len(missing):
+    if missing and not by_utterance and len(speakers_of(splits.train)) <= len(missing):
         by_utterance = True
         splits.notices.append("there are too few speaker folders to hold any out, so the split is by utterance")
     _hold_out(splits, missing, by_utterance)
 
     if not splits.train or not splits.valid:
         raise UserError("there are too few usable recordings to train on some and validate on others")
-    if not by_utterance and (heard := _speakers(splits.train) & _speakers(splits.valid + splits.test)):
+    if not by_utterance and (heard := speakers_of(splits.train) & speakers_of(splits.valid + splits.test)):
         splits.notices.append(f"the ready folders put {len(heard)} training speakers in valid or test: {min(heard)}, …")
     return splits
 
@@ -125,10 +103,10 @@ def _recording(utterance: Utterance) -> tuple[str, str]:
     return utterance.speaker, re.sub(r"_mic\d(?=@|$)", "", PurePosixPath(utterance.name).stem)
 
 
-def _speakers(utterances: Iterable[Utterance]) -> set[str]:
+def speakers_of(utterances: Iterable[Utterance]) -> set[str]:
     return {utterance.speaker for utterance in utterances}
 
 
 def _without(utterances: list[Utterance], others: list[Utterance]) -> list[Utterance]:
-    speakers = _speakers(others)
+    speakers = speakers_of(others)
     return [utterance for utterance in utterances if utterance.speaker not in speakers]
