@@ -28,7 +28,7 @@ def test_the_commands_run_away_from_the_checkout(tmp_path, demo, speech):
     (tmp_path / "speech").mkdir()
     shutil.copy(demo / "test/cards/01.flac", tmp_path / "speech")
     narrow = audio.to_pcm16(audio.resample(speech, 16000, 8000))
-    (tmp_path / "call.amr").write_bytes(channels.parse("amr-4.75").bitstream(narrow))
+    (tmp_path / "call.amr").write_bytes(b"".join([b"#!AMR\n", *channels.parse("amr-4.75").encode([narrow])]))
     soundfile.write(tmp_path / "call.ulaw", narrow, 8000, "ULAW", format="RAW")
     script = SHORTCUTS + "".join(blocks("sh")).replace(" && ", "\n")  # `-e` overlooks a failure before &&
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}

@@ -13,7 +13,6 @@ from threading import Event
 
 from lit_bwe.audio.formats import PIPE, Source
 from lit_bwe.audio.jobs import Job, Plan, is_pipe
-from lit_bwe.audio.jobs import plan as plan
 from lit_bwe.errors import UserError, one_line
 from lit_bwe.files import atomic
 from lit_bwe.progress import cores, progress

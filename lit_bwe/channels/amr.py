@@ -1,6 +1,6 @@
 """AMR-NB through the OpenCORE codec in FFmpeg."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import av
@@ -29,25 +29,22 @@ class AMR(Channel):
     loss: PacketLoss = PacketLoss()
 
     def code(self, pcm: np.ndarray) -> np.ndarray:
-        frames = self.encode(fit_length(pcm, len(pcm) + DELAY))
+        (frames,) = self.encode([fit_length(pcm, len(pcm) + DELAY)])
         return decode(CODEC, self.rate, 0, [av.Packet(frames)])[DELAY : DELAY + len(pcm)]
 
-    def bitstream(self, pcm: np.ndarray) -> bytes:
-        """The content of an `.amr` file. It starts one look-ahead into `pcm`, so it decodes in line with it."""
-        return MAGIC + self.encode(fit_length(pcm[DELAY:], len(pcm)))
-
-    def encode(self, pcm: np.ndarray) -> bytes:
+    def encode(self, pieces: Iterable[np.ndarray]) -> Iterator[bytes]:
+        """The frames of each piece of one signal. A piece is padded to whole frames."""
         try:
             codec = encoder(CODEC, self.rate, self.bitrate or BITRATES[0], dtx=str(int(self.dtx)))
         except av.codec.codec.UnknownCodecError as error:
             raise UserError('this PyAV has no AMR encoder; run: pip install "av<=18.1.0"') from error
-        pcm = fit_length(pcm, -(-len(pcm) // FRAME) * FRAME)
-        packets = []
-        for bitrate, stretch in self.stretches(pcm):
-            codec.bit_rate = bitrate
-            packets += codec.encode(as_frame(stretch, self.rate))
-        lost = self.loss.draw(len(packets), random_for(pcm))
-        return b"".join(NO_DATA if gone else bytes(packet) for packet, gone in zip(packets, lost, strict=True))
+        for piece in pieces:
+            pcm, packets = fit_length(piece, -(-len(piece) // FRAME) * FRAME), []
+            for bitrate, stretch in self.stretches(pcm):
+                codec.bit_rate = bitrate
+                packets += codec.encode(as_frame(stretch, self.rate))
+            lost = self.loss.draw(len(packets), random_for(pcm))
+            yield b"".join(NO_DATA if gone else bytes(packet) for packet, gone in zip(packets, lost, strict=True))
 
     def stretches(self, pcm: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Cuts whole frames into stretches of one bitrate each."""

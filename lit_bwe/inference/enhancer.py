@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lit_bwe.audio import Rates
+from lit_bwe.audio.blocks import convert_blocks, split
 from lit_bwe.audio.samples import as_float, check_limits
 from lit_bwe.dsp.limiter import soft_knee
-from lit_bwe.inference.blocks import convert_blocks, split
 from lit_bwe.inference.network import Network, SteppingNetwork
 
 # The longest blocks. Longer ones waste less on context, but a network that cannot step holds all of one's activations.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lit_bwe.audio import NARROW_TO_WIDE, Rates, fit_length, resample
-from lit_bwe.inference.blocks import round_up
+from lit_bwe.audio.blocks import round_up
 from lit_bwe.models.rates import checked_rates
 
 State = dict[str, Any]  # arrays or tensors, with the batch as their first axis

@@ -6,10 +6,10 @@ from itertools import chain
 
 import numpy as np
 
+from lit_bwe.audio.blocks import split
 from lit_bwe.audio.samples import NARROW_RATE, resample_chunks
 from lit_bwe.dsp import band_edge
 from lit_bwe.dsp.limiter import soft_knee
-from lit_bwe.inference.blocks import split
 from lit_bwe.inference.enhancer import MOST_THREADS, Enhancer
 from lit_bwe.inference.splicing import Chunks, splice
 from lit_bwe.inference.survey import WHOLE, Section, survey

@@ -6,7 +6,7 @@ from itertools import groupby, tee
 
 import numpy as np
 
-from lit_bwe.inference.blocks import split
+from lit_bwe.audio.blocks import split
 from lit_bwe.inference.survey import Section
 
 Chunks = Iterable[np.ndarray]  # each (frames, channels)

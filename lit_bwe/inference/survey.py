@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lit_bwe.audio.blocks import split
 from lit_bwe.audio.samples import resample_chunks
 from lit_bwe.dsp.band_cues import STEP
 from lit_bwe.dsp.bandwidth import CONTEXT, narrow_evidence, narrow_sections
-from lit_bwe.inference.blocks import split
 
 
 class Section(NamedTuple):

@@ -121,7 +121,7 @@ def test_a_wav_whose_header_was_never_finished(size, narrow, tmp_path, caplog):
 
 def test_amr_silence_frames_keep_their_time(narrow, tmp_path, caplog):
     paused = audio.to_pcm16(audio.fit_length(narrow, 40000))
-    (tmp_path / "nb.amr").write_bytes(channels.parse("amr-12.2-dtx").bitstream(paused))
+    (tmp_path / "nb.amr").write_bytes(b"".join([b"#!AMR\n", *channels.parse("amr-12.2-dtx").encode([paused])]))
     (tmp_path / "wb.amr").write_bytes(b"#!AMR-WB\n" + (b"\x4c" + bytes(5) + b"\x7c" * 9) * 25)
     for name in ("nb.amr", "wb.amr"):
         samples, rate = audio.read(tmp_path / name)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.signal import correlate
 
 from lit_bwe import audio, channels
-from lit_bwe.channels import amr
+from lit_bwe.channels import amr, system_codecs
 from lit_bwe.dsp.level import active_level
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.metrics import score
@@ -19,7 +19,7 @@ FRAME_BYTES = {0: 13, 1: 14, 2: 16, 3: 18, 4: 20, 5: 21, 6: 27, 7: 32, 8: 6, 15:
 
 def frame_types(label, wide):
     channel = channels.parse(label)
-    data, types = channel.encode(audio.to_pcm16(channel.downsample(wide))), []
+    (data,), types = channel.encode([audio.to_pcm16(channel.downsample(wide))]), []
     while data:
         types.append(data[0] >> 3 & 15)
         data = data[FRAME_BYTES[types[-1]] :]
@@ -140,9 +140,12 @@ def test_a_model_of_other_rates_gets_its_own_rate_from_any_channel(speech, label
     assert (high_share(received, 16000) > high_share(speech, 16000) / 2) == wideband
 
 
-@pytest.mark.parametrize("family", ["g726-16 g726-24 g726-32 g726-40", "mp3-8 mp3-16 mp3-32", "opus-6 opus-8 opus-16"])
+@pytest.mark.parametrize(
+    "family",
+    ["g726-16 g726-24 g726-32 g726-40", "mp3-8 mp3-16 mp3-32", "opus-6 opus-8 opus-16", "amr-wb-6.6 amr-wb-12.65"],
+)
 def test_a_codec_uses_its_stated_bitrate(speech, family):
-    outputs = (audio.resample(channels.parse(label)(speech), 8000, 16000) for label in family.split())
+    outputs = (audio.resample(channels.parse(label).pair(speech)[0], 8000, 16000) for label in family.split())
     assert (np.diff([score(speech, output, ["pesq_nb"])["pesq_nb"] for output in outputs]) > 0.1).all()
 
 
@@ -180,3 +183,11 @@ def test_a_handset_halves_the_power_at_300_and_3400_hz():
 def test_babble_lies_at_its_stated_snr(speech):
     clean = channels.parse("clean")(speech)
     assert 20 * np.log10(clean.std() / (channels.parse("babble15")(speech) - clean).std()) == pytest.approx(15, abs=0.1)
+
+
+@pytest.mark.parametrize(("label", "package"), [("g729", "libbcg729-0"), ("amr-wb-6.6", "libvo-amrwbenc0")])
+def test_a_missing_encoder_names_its_package(monkeypatch, speech, label, package):
+    monkeypatch.setattr(system_codecs, "find_library", lambda name: None)
+    system_codecs._library.cache_clear()
+    with pytest.raises(UserError, match=f"apt install {package}"):
+        channels.parse(label)(speech)

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from lit_bwe import inference
 from lit_bwe.audio import NARROW_TO_WIDE
+from lit_bwe.audio.blocks import convert_blocks, split
 from lit_bwe.inference import enhancer
-from lit_bwe.inference.blocks import convert_blocks, split
 
 
 @settings(derandomize=True, deadline=None)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lit_bwe.audio import Rates
+from lit_bwe.audio.rates import Rates
 
 
 class Block(NamedTuple):
