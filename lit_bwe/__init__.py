@@ -15,6 +15,11 @@ if _runtime := sys.modules.get("onnxruntime"):
 if _hub := sys.modules.get("huggingface_hub.constants"):
     vars(_hub)["HF_HUB_DISABLE_TELEMETRY"] = True
 
+# Idle threads spin by default. On a busy machine they then hold up the thread that they wait for, and a run of many
+# small steps takes a hundred times as long. The libraries read these as they load, and workers inherit them.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its least
+
 _HOMES = {
     "enhance": "inference",
     "load": "inference",

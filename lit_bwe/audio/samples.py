@@ -14,7 +14,6 @@ NARROW_RATE = 8000
 WIDE_RATE = 16000
 LOWEST_RATE, HIGHEST_RATE = 2000, 768_000
 MOST_CHANNELS = 32
-LONGEST_CONTEXT = 120 * NARROW_RATE  # input samples that a model may need around a block
 HIGHEST_PEAK = 30  # far above any decoder's overshoot, and far below floats on the scale of 16-bit integers
 
 

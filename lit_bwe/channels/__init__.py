@@ -29,7 +29,11 @@ CLEAN = Channel("clean")
 
 
 def registered() -> dict[str, Channel]:
-    return {channel.label: channel for channel in (*plugins.channels(), *_built_in())}
+    channels = {channel.label: channel for channel in _built_in()}
+    for channel in plugins.channels():
+        if channels.setdefault(channel.label, channel) != channel:
+            raise UserError(f"rename the plugin's channel {channel.label!r}: that label is built in")
+    return channels
 
 
 @cache

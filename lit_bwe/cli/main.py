@@ -27,8 +27,8 @@ COMMANDS = {
 }
 TRAINER_COMMANDS = ("fit", "validate", "test", "predict")
 TRAIN_EXTRA = {
-    *"jinja2 jsonargparse lightning matplotlib onnx optuna pesq pooch pystoi scipy".split(),
-    *"psycopg sqlalchemy sklearn threadpoolctl torch wandb wandb_workspaces yaml".split(),
+    *"jinja2 jsonargparse librosa lightning matplotlib onnx optuna pesq pooch pystoi scipy".split(),
+    *"psycopg pydantic requests sqlalchemy sklearn threadpoolctl torch wandb wandb_workspaces yaml".split(),
 }
 METRICS_EXTRA = {"jiwer", "transformers", "visqol"}  # installed as lit-bwe[judges]
 

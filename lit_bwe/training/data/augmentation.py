@@ -73,7 +73,7 @@ class Augmentation:
         def reverberate(sound: np.ndarray, rate: int, random: Generator) -> np.ndarray:
             return oaconvolve(sound, surroundings.room(rate, random))[: len(sound)]
 
-        level = rms(speech) if keep_level else 10 ** (random.normal(-26, self.level_spread) / 20)
+        own_level = rms(speech)
         changes = (
             (self.equaliser, equalise),
             (self.reverberation, reverberate),
@@ -89,12 +89,14 @@ class Augmentation:
         background = np.zeros_like(speech)
         recorded = self.recorded_noise if surroundings.noises else 0
         for share, draw in ((recorded, surroundings.noise), (self.babble, surroundings.babble)):
-            if random.random() < share:
+            if share and random.random() < share:
                 noise = draw(len(speech), rate, random)
                 background += noise * rms(speech) / (rms(noise) + 1e-6) * 10 ** (-random.uniform(10, 30) / 20)
         sound, target = speech + background, speech + BACKGROUND_GAIN * background
-        gain = min(level / (rms(sound) + 1e-9), 0.99 / (np.abs(sound).max() + 1e-9), 100) * random.choice([-1, 1])
-        return (sound * gain).astype(np.float32), (target * gain).astype(np.float32)
+        level = own_level if keep_level else 10 ** (random.normal(-26, self.level_spread) / 20)
+        gain = min(level / (rms(sound) + 1e-9), 0.99 / (np.abs(sound).max() + 1e-9), 100)
+        polarity = random.choice([-1, 1])
+        return (sound * gain * polarity).astype(np.float32), (target * gain * polarity).astype(np.float32)
 
     def send(self, sound: np.ndarray, rate: int, line: Channel, random: Generator) -> np.ndarray:
         """As `Channel.send`, through some other handset."""

@@ -59,30 +59,29 @@ class Clips(Dataset[Batch]):
     def _clip(self, random: Generator) -> Batch:
         rates, change = self.rates, self.augmentation
         line = draw_channel(self.channels, random).at(rates.input)
-        lead = rates.period * int(random.integers(*(round(each * rates.input / rates.period) for each in LEAD_IN)))
+        shortest, longest = (round(seconds * rates.input / rates.period) for seconds in LEAD_IN)
+        lead = rates.period * int(random.integers(shortest, longest))
+        target = self._speech(line, lead, random)
+        if change and random.random() < change.talker_change:
+            cut = random.integers(len(target))
+            target[cut:] = self._speech(line, lead, random)[cut:]
         has_speech = not change or random.random() >= change.no_speech
+        limit = bandwidth(target, rates) if has_speech else rates.output / 2
         if not has_speech:
-            sound, target = without_speech(self._span(lead), rates.output, random)
-            sent, limit = line.send(sound, rates.output), rates.output / 2
+            sound, target = without_speech(len(target), rates.output, random)
+            sent = line.send(sound, rates.output)
         elif change:
-            speech = self._speech(line, lead, random)
-            if random.random() < change.talker_change:
-                cut = random.integers(len(speech))
-                speech[cut:] = self._speech(line, lead, random)[cut:]
-            sound, target = change.scene(speech, rates.output, self.surroundings, random, line.sets_level)
-            sent, limit = change.send(sound, rates.output, line, random), bandwidth(speech, rates)
+            sound, target = change.scene(target, rates.output, self.surroundings, random, line.sets_level)
+            sent = change.send(sound, rates.output, line, random)
         else:
-            target = self._speech(line, lead, random)
-            sent, limit = line.send(target, rates.output), bandwidth(target, rates)
-        received = line.transmit(sent)
+            sent = line.send(target, rates.output)
+        narrow = self._cropped(line.transmit(sent), line, lead)
         if not has_speech:  # a codec turns noise down, and a model that learnt to undo that would raise uncoded noise
-            target = target * min(1, received.std() / (sent.std() + 1e-9))
-        narrow = resample(received, line.rate, rates.input)[lead : lead + self.length]
+            target = target * min(1, narrow.std() / (self._cropped(sent, line, lead).std() + 1e-9))
         return row(narrow, target[rates.to_output(lead) :][: rates.to_output(self.length)], limit)
 
-    def _span(self, lead: int) -> int:
-        """The output samples of a clip with its lead-in and lead-out."""
-        return self.rates.to_output(lead + self.length + round(LEAD_OUT * self.rates.input))
+    def _cropped(self, samples: np.ndarray, line: Channel, lead: int) -> np.ndarray:
+        return resample(samples, line.rate, self.rates.input)[lead : lead + self.length]
 
     def _utterance(self, random: Generator) -> Utterance:
         return self.utterances[np.searchsorted(self._limits, random.random() * self._limits[-1])]
@@ -90,10 +89,10 @@ class Clips(Dataset[Batch]):
     def _speech(self, line: Channel, lead: int, random: Generator) -> np.ndarray:
         utterance = self._utterance(random)
         rate = utterance.rate * (self.augmentation.draw_speed(random) if self.augmentation else 1)
-        scale, span = rate / self.rates.input, self._span(lead)
+        scale, length = rate / self.rates.input, lead + self.length + round(LEAD_OUT * self.rates.input)
         start = int(random.integers(max(0, utterance.frames - round(self.length * scale)) + 1)) - round(lead * scale)
-        frames = utterance.read(start, start + math.ceil(span * rate / self.rates.output))
-        speech = fit_length(resample(frames, rate, self.rates.output), span)
+        frames = utterance.read(start, start + math.ceil(length * scale))
+        speech = fit_length(resample(frames, rate, self.rates.output), self.rates.to_output(length))
         return speech * np.float32(_gain(utterance, line) if line.sets_level else 1)
 
 

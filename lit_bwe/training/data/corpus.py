@@ -112,4 +112,6 @@ def _align(file: str, paths: list[Path]) -> tuple:
         alignment = align(signals[0], rate, signals[1], rate)
     except UserError as error:
         raise UserError(f"{calls[0]} cannot be aligned with {reference}: {error}") from error
+    if not alignment.exact:
+        raise UserError(f"{calls[0]} follows only the envelope of {reference}, and not its waveform")
     return _entry(open_utterance(calls[0].parent, calls[0].name)), tuple(alignment)

@@ -33,9 +33,8 @@ def equalise(sound: np.ndarray, rate: int, random: Generator) -> np.ndarray:
 
 def coloured_noise(length: int, rate: int, random: Generator) -> np.ndarray:
     """At unit power."""
-    size = 1 << length.bit_length()
-    hertz = np.maximum(np.fft.rfftfreq(size, 1 / rate), 60)
-    noise = np.fft.irfft(np.fft.rfft(random.standard_normal(size)) * hertz ** -random.uniform(0, 1))[:length]
+    hertz = np.maximum(np.fft.rfftfreq(length, 1 / rate), 60)
+    noise = np.fft.irfft(np.fft.rfft(random.standard_normal(length)) * hertz ** -random.uniform(0, 1), length)
     return noise / rms(noise)
 
 
@@ -65,7 +64,7 @@ def _music(length: int, rate: int, random: Generator) -> np.ndarray:
         start, pitch = random.integers(length), 110 * 2 ** (random.integers(-5, 40) / 12)
         seconds = np.arange(min(length - int(start), rate), dtype=np.float32) / rate
         partials = np.arange(1, min(10, int(7000 / pitch) + 1), dtype=np.float32)
-        note = np.sin(np.outer(seconds, np.float32(2 * np.pi * pitch) * partials)) @ partials ** -random.uniform(0.7, 3)
+        note = np.sin(np.outer(seconds, 2 * np.pi * pitch * partials)) @ partials ** -random.uniform(0.7, 3)
         shape = np.minimum(seconds / 0.005, 1) * (1 - seconds) * np.exp(-seconds * random.uniform(0, 12))
         music[start : start + len(note)] += note * shape * random.uniform(0.2, 1)
     return oaconvolve(music, room_response(rate, random))[:length]

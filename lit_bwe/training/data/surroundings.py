@@ -29,7 +29,7 @@ class Surroundings:
         return cls(find_audio(noise) if noise else (), find_audio(rooms) if rooms else (), talkers)
 
     def noise(self, length: int, rate: int, random: Generator) -> np.ndarray:
-        return _excerpt(_opened(self.noises[random.integers(len(self.noises))]), length, rate, random)
+        return _excerpt(_opened(self.noises[int(random.integers(len(self.noises)))]), length, rate, random)
 
     def babble(self, length: int, rate: int, random: Generator) -> np.ndarray:
         """So many voices that none can be taken for a second talker."""
@@ -41,11 +41,11 @@ class Surroundings:
         """A recorded response from just before its direct sound and at unit gain, or else a synthetic one."""
         if not self.rooms:
             return room_response(rate, random)
-        path = self.rooms[random.integers(len(self.rooms))]
+        path = self.rooms[int(random.integers(len(self.rooms)))]
         response = _opened(path).resampled(rate, LONGEST_RESPONSE)
         if not response.any():
             raise UserError(f"{path} is silent, so it is no room's response")
-        response = response[max(0, np.abs(response).argmax() - rate // 1000) :]
+        response = response[max(0, int(np.abs(response).argmax()) - rate // 1000) :]
         return response / np.linalg.norm(response)
 
 
