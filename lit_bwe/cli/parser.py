@@ -9,6 +9,7 @@ from lit_bwe.errors import UserError, require_positive, unknown
 
 if TYPE_CHECKING:
     from lit_bwe.audio.jobs import Plan
+    from lit_bwe.inference import Enhancer
 
 
 class Parser(argparse.ArgumentParser):
@@ -26,13 +27,27 @@ def plugin_parser() -> Parser:
         action="append",
         default=[],
         metavar="FILE_OR_MODULE",
-        help="Python code with your own models, channels or metrics; repeatable",
+        help="Python code with your own models, channels or losses; repeatable",
     )
     return parser
 
 
 def command_parser(name: str, description: str | None) -> Parser:
     return Parser(prog=f"lit-bwe {name}", description=description, allow_abbrev=False, parents=[plugin_parser()])
+
+
+def add_model_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "--model", default="wideline", help="wideline (the default), wideline-live, a checkpoint or an ONNX file"
+    )
+    parser.add_argument("--strength", type=float, help="from 0, which is plain upsampling, to 1 (the default)")
+    parser.add_argument("--keep-noise", action="store_true", help="leave the background as loud as it was")
+
+
+def load_model(options: argparse.Namespace, threads: int) -> "Enhancer":
+    from lit_bwe.inference import load
+
+    return load(options.model, threads, options.strength, options.keep_noise)
 
 
 def add_file_arguments(parser: Parser) -> None:

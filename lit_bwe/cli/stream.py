@@ -7,7 +7,7 @@ import logging
 import os
 import sys
 
-from lit_bwe.cli.parser import command_parser
+from lit_bwe.cli.parser import add_model_arguments, command_parser, load_model
 from lit_bwe.errors import UserError
 
 ENCODINGS = {"s16le": ("PCM_16", 2), "ulaw": ("ULAW", 1), "mulaw": ("ULAW", 1), "alaw": ("ALAW", 1)}
@@ -18,9 +18,7 @@ logger = logging.getLogger(__name__)
 
 def main(arguments: list[str]) -> int:
     parser = command_parser("stream", __doc__)
-    parser.add_argument(
-        "--model", default="wideline", help="wideline (the default), wideline-live, a checkpoint or an ONNX file"
-    )
+    add_model_arguments(parser)
     parser.add_argument("--encoding", choices=ENCODINGS, default="s16le", help="of the input (default: s16le)")
     options = parser.parse_args(arguments)
     if sys.stdin.isatty() or sys.stdout.isatty():
@@ -30,13 +28,13 @@ def main(arguments: list[str]) -> int:
 
     from lit_bwe.audio import NARROW_RATE, NARROW_TO_WIDE, to_pcm16
     from lit_bwe.audio.samples import decoding_table
-    from lit_bwe.inference import Stream, load
+    from lit_bwe.inference import Stream
 
     def send(wide: np.ndarray) -> None:
         sys.stdout.buffer.write(to_pcm16(wide).astype("<i2").tobytes())
         sys.stdout.buffer.flush()
 
-    stream = Stream(load(options.model, threads=1))
+    stream = Stream(load_model(options, threads=1))
     rate = stream.rates.input
     if options.encoding != "s16le" and rate != NARROW_RATE:
         raise UserError(f"{options.encoding} is at 8 kHz, but this model works from {stream.rates}; send it s16le")

@@ -11,6 +11,7 @@ from lit_bwe.audio import Rates
 from lit_bwe.audio.blocks import convert_blocks, split
 from lit_bwe.audio.samples import as_float, check_limits
 from lit_bwe.dsp.limiter import soft_knee
+from lit_bwe.inference.adjustments import adjusted
 from lit_bwe.inference.network import Network, SteppingNetwork
 
 # The longest blocks. Longer ones waste less on context, but a network that cannot step holds all of one's activations.
@@ -18,10 +19,15 @@ STEPPED_SECONDS, WHOLE_SECONDS = 120, 10
 MOST_THREADS = 6  # on one signal, which keeps memory under 400 MB on any machine
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Enhancer:
     network: Network
     threads: int = 1
+    strength: float = 1.0  # from plain upsampling at 0
+    keep_noise: bool = False
+
+    def __post_init__(self) -> None:
+        self.adjusted = adjusted(self.network, self.strength, self.keep_noise)
 
     @property
     def rates(self) -> Rates:
@@ -46,13 +52,14 @@ class Enhancer:
 
     def blocks(self, chunks: Iterable[np.ndarray], seconds: float = 0) -> Iterator[np.ndarray]:
         """Enhances one signal that arrives as (frames, channels) chunks. Its rough length helps to share the work."""
-        spec, rate, threads = self.network.spec, self.rates.input, min(self.threads, MOST_THREADS)
-        if isinstance(self.network, SteppingNetwork):
-            longest, after = STEPPED_SECONDS * rate // math.ceil(threads / 2), self.network.delay + spec.stride
+        network, rate, threads = self.adjusted, self.rates.input, min(self.threads, MOST_THREADS)
+        spec = network.spec
+        if isinstance(network, SteppingNetwork):
+            longest, after = STEPPED_SECONDS * rate // math.ceil(threads / 2), network.delay + spec.stride
         else:
             longest, after = WHOLE_SECONDS * rate, spec.context
         length = seconds * rate or longest * threads
         rounds = math.ceil(length / (longest * threads))
         size = max(math.ceil(length / (rounds * threads)), 4 * spec.context, longest // 12)
         blocks = split(chunks, size, spec.context, after, spec.stride)
-        return map(soft_knee, convert_blocks(self.network, blocks, self.rates, threads))
+        return map(soft_knee, convert_blocks(network, blocks, self.rates, threads))

@@ -1,8 +1,9 @@
 """Finds a model by name or path. Only checkpoints need torch."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lit_bwe.audio import NARROW_TO_WIDE, Rates
 from lit_bwe.errors import UserError, unknown
@@ -18,8 +19,22 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "wideline"
 
 
-def load(source: str | Path | Enhancer = DEFAULT_MODEL, threads: int | None = None) -> Enhancer:
-    """`source` is "upsample", a bundled model's name, a checkpoint or an ONNX file. `threads` defaults to all cores."""
+def load(
+    source: str | Path | Enhancer = DEFAULT_MODEL,
+    threads: int | None = None,
+    strength: float | None = None,
+    keep_noise: bool | None = None,
+) -> Enhancer:
+    """`source` is "upsample", a bundled model's name, a checkpoint or an ONNX file. `threads` defaults to all cores.
+
+    `strength` runs from plain upsampling at 0 to the default of 1. `keep_noise` leaves the background as loud.
+    """
+    enhancer, given = _open(source, threads), {"strength": strength, "keep_noise": keep_noise}
+    changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    return replace(enhancer, **changes) if changes else enhancer
+
+
+def _open(source: str | Path | Enhancer, threads: int | None) -> Enhancer:
     if isinstance(source, Enhancer):
         return source
     if source == "upsample":

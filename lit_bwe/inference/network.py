@@ -43,6 +43,7 @@ class SteppingNetwork(Network):
     """A network with a pure `step`, which any number of threads may call. Signals are (batch, samples)."""
 
     delay: int
+    floor_name = ""  # of the piece of state that limits suppression, if there is one
     step_seconds = 1.27  # small enough for the processor's cache, large enough to hide each operator's overhead
 
     @property

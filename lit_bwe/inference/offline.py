@@ -23,11 +23,17 @@ logger = logging.getLogger(__name__)
 
 
 def enhance(
-    samples: ArrayLike, rate: float, model: str | Path | Enhancer = DEFAULT_MODEL, force: bool = False
+    samples: ArrayLike,
+    rate: float,
+    model: str | Path | Enhancer = DEFAULT_MODEL,
+    force: bool = False,
+    strength: float | None = None,
+    keep_noise: bool | None = None,
 ) -> np.ndarray:
     """Telephone speech, (frames,) or (frames, channels) at any rate, to float32 at the model's output rate.
 
     The duration stays the same. What is wideband already comes back unenhanced, unless `force` is set.
+    `strength` and `keep_noise` are as for `load`.
     """
     array = as_float(samples)
     if array.ndim not in (1, 2):
@@ -35,7 +41,8 @@ def enhance(
     table = array[:, None] if array.ndim == 1 else array
     check_limits(rate, table.shape[1])
     recording = Recording("the input", lambda: [np.ascontiguousarray(table)], rate, table.shape[1], len(table) / rate)
-    wide = np.concatenate([table[:0], *enhance_recording(recording, load(model), force)])
+    enhancer = load(model, strength=strength, keep_noise=keep_noise)
+    wide = np.concatenate([table[:0], *enhance_recording(recording, enhancer, force)])
     return wide[:, 0] if array.ndim == 1 else wide
 
 

@@ -18,6 +18,7 @@ MOST_BYTES = 2**31  # the format holds no more
 
 
 def _open_session(graph: bytes, plan_memory: bool = False) -> onnxruntime.InferenceSession:
+    onnxruntime.disable_telemetry_events()  # on Windows, the environment has no say
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # threads take whole blocks, which scales better
     options.enable_mem_pattern = plan_memory  # a tenth faster on packets, but twice the memory on long chunks
@@ -70,6 +71,7 @@ class OnnxSteps(SteppingNetwork):
     def __init__(self, graph: bytes, session: onnxruntime.InferenceSession, spec: ModelSpec, delay: int) -> None:
         self.graph, self.session, self.spec, self.delay = graph, session, spec, delay
         self._shapes = {value.name: value.shape[1:] for value in session.get_inputs()[1:]}
+        self.floor_name = "state.floor" if "state.floor" in self._shapes else ""
         self._outputs = [value.name for value in session.get_outputs()]
 
     @cached_property

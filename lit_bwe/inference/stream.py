@@ -23,8 +23,14 @@ class Stream:
     _state: State
     _waiting: np.ndarray  # input that does not yet fill a stride
 
-    def __init__(self, model: str | Path | Enhancer = DEFAULT_MODEL, channels: int | None = None) -> None:
-        network = load(model).network
+    def __init__(
+        self,
+        model: str | Path | Enhancer = DEFAULT_MODEL,
+        channels: int | None = None,
+        strength: float | None = None,
+        keep_noise: bool | None = None,
+    ) -> None:
+        network = load(model, strength=strength, keep_noise=keep_noise).adjusted
         if not isinstance(network, SteppingNetwork):
             raise UserError("this model needs the whole signal and cannot stream; use wideline or wideline-live")
         if channels is not None and channels < 1:

@@ -50,6 +50,7 @@ class TorchSteps(SteppingNetwork):
 
     def __init__(self, model: StreamingModel) -> None:
         self.model, self.spec, self.delay = model, spec_of(model), model.delay
+        self.floor_name = "floor" if model.has_floor else ""
 
     def fresh_state(self, batch: int) -> State:
         return {}
@@ -57,6 +58,7 @@ class TorchSteps(SteppingNetwork):
     def step(self, chunk: np.ndarray, state: State) -> tuple[np.ndarray, State]:
         with evaluating(self.model) as device:
             narrow = torch.tensor(chunk, device=device)
-            wide, state = self.model.step(narrow, state)
+            tensors = {name: torch.as_tensor(piece, device=device) for name, piece in state.items()}
+            wide, state = self.model.step(narrow, tensors)
             check_output(self.model, narrow, wide)
             return wide.float().cpu().numpy(), state

@@ -14,6 +14,7 @@ State = dict[str, Tensor]
 
 class StreamingModel(Model):
     delay: int  # input samples by which the output of `step` lags
+    has_floor = False  # whether `state["floor"]`, (batch, 1, 1), sets the least share of the input that it keeps
 
     def step(self, chunk: Tensor, state: State) -> tuple[Tensor, State]:
         """(batch, n) to as long a stretch, where n is a multiple of `block_stride`. Missing state counts as zeros."""

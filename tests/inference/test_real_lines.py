@@ -26,14 +26,14 @@ def test_hiss_in_a_pause_gets_no_high_band_and_no_gain(model, speech, level):
     narrow = channels.parse(f"amr-12.2+hiss{level}")(np.concatenate([speech, np.zeros(16000, np.float32)]))
     before, after = (system(narrow)[-12000:] for system in (upsample, model))
     assert decibels(after, low=4400) < -level - 10
-    assert decibels(after, high=4000) < decibels(before, high=4000)
+    assert -15 < decibels(after, high=4000) - decibels(before, high=4000) < 0
 
 
 def test_the_noise_of_8_bit_samples_in_a_pause_is_not_taken_for_speech(model, speech):
     narrow = channels.parse("clean+dither80+8bit")(np.concatenate([speech, np.zeros(16000, np.float32)]))
     before, after = (wide - wide.mean() for wide in (system(narrow)[-12000:] for system in (upsample, model)))
-    assert decibels(after, low=4400) < decibels(before) - 45
-    assert decibels(after, high=4000) < decibels(before) - 25
+    assert decibels(after, low=4400) < decibels(before) - 30
+    assert -15 < decibels(after, high=4000) - decibels(before) < -10
 
 
 def test_room_noise_gains_no_level_and_no_rumble(model):

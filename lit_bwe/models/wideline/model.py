@@ -33,6 +33,7 @@ FEATURES = 6
 CONTEXT_CHANNELS = 4
 LONGEST_MEMORY = 6000  # a minute
 MOST_TAPS = 64
+FLOOR_BANDS = 9
 
 
 class WidelineModel(StreamingModel):
@@ -46,6 +47,8 @@ class WidelineModel(StreamingModel):
     """
 
     stride = HOP
+    has_floor = True
+    bands: Tensor
     turns: Tensor
     tap_offsets: Tensor
     hop_offsets: Tensor
@@ -91,6 +94,8 @@ class WidelineModel(StreamingModel):
         self.register_buffer("turns", torch.stack([angles.cos(), angles.sin()]), persistent=False)
         self.register_buffer("tap_offsets", self.spectra_kept - self.lookahead - torch.tensor(taps), persistent=False)
         self.register_buffer("hop_offsets", torch.arange(OVERLAP), persistent=False)
+        distances = torch.linspace(0, FLOOR_BANDS - 1, LOW_BINS)[:, None] - torch.arange(FLOOR_BANDS)
+        self.register_buffer("bands", F.relu(1 - distances.abs()), persistent=False)  # triangles that add up to one
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         layers = [self.frame_input, *self.frame_blocks, self.frame_to_bins, self.bin_input, *self.bin_layers]
@@ -124,10 +129,13 @@ class WidelineModel(StreamingModel):
         gains = torch.exp((log_gains - 4).clamp(max=5)) * torch.sqrt(energy[now] + 1e-20)
         mirrored_gain, rectified_gain = gains.split(ALL_BINS, -1)
         wide = (
-            Complex(*(F.pad(part, (0, ALL_BINS - LOW_BINS)) for part in (low.real, low.imag)))
+            _widened(low)
             + _mirrored(phase[now]).scaled(mirrored_gain)
             + rectified.scaled(rectified_gain / torch.sqrt(rectified.power() + 1e-12))
         )
+        floor = memory.next_state["floor"] = state.get("floor", energy.new_zeros(len(chunk), 1, 1))
+        if "floor" in state:
+            wide += _widened(spectra[now].scaled(self._shortfall(wide[..., :LOW_BINS], spectra[now], floor)))
         return self._overlap_add(self.synthesis(wide), memory), memory.next_state
 
     def _aged(self, age: int) -> tuple[slice, slice]:
@@ -174,6 +182,15 @@ class WidelineModel(StreamingModel):
         terms = Complex(torch.cat([taps.real, extra.real], 2), torch.cat([taps.imag, extra.imag], 2)) * weights
         return Complex(terms.real.sum(2), terms.imag.sum(2))
 
+    def _shortfall(self, output: Complex, given: Complex, floor: Tensor) -> Tensor:
+        """The share of each bin of the input to add, so that no band of the output falls below `floor` times it."""
+        energy = given.power() @ self.bands + 1e-20
+        share = torch.sqrt(output.power() @ self.bands / energy)
+        in_phase = (output.real * given.real + output.imag * given.imag) @ self.bands / energy
+        # Of a faint remainder, only the part in phase with the input outlasts the overlap-add.
+        kept = in_phase + (share - in_phase) * share.clamp(max=1)
+        return F.relu(floor - kept) @ self.bands.T
+
     def _overlap_add(self, frames: Tensor, memory: Memory) -> Tensor:
         """Each output hop is the first piece of its frame, plus the second of the frame before, and so on."""
         pieces = _regrouped(memory.extend("output", frames, OVERLAP - 1), 2 * HOP)
@@ -184,6 +201,10 @@ class WidelineModel(StreamingModel):
 def _regrouped(tensor: Tensor, *sizes: int) -> Tensor:
     """(batch, whatever is left, *sizes), in the one form that ONNX Runtime needs no shape arithmetic for."""
     return tensor.reshape(tensor.shape[0], -1, *sizes)
+
+
+def _widened(low: Complex) -> Complex:
+    return Complex(*(F.pad(part, (0, ALL_BINS - LOW_BINS)) for part in (low.real, low.imag)))
 
 
 def _mirrored(low: Complex) -> Complex:
