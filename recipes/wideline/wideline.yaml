@@ -1,0 +1,19 @@
+# The bundled `wideline`. README.md says how to lay out runs/world.
+extends: wideline-lines
+model:
+  class_path: lit_bwe.Wideline
+  init_args:
+    init_from: recipes/wideline/prototype.ckpt
+    lr: 0.0006
+    decay_from: 0.15
+data:
+  root: runs/world/speech
+  noise: runs/world/noise
+  rooms: runs/world/rooms
+  batches_per_epoch: 500
+  emphasis: {tsp: 2.5, vctk: 2.5, speechocean: 0.5}
+trainer:
+  max_steps: 3000
+  precision: bf16-mixed
+run:
+  name: wideline
