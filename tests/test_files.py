@@ -60,6 +60,14 @@ def test_a_row_of_totals_is_not_taken_for_a_score(tmp_path):
         load_evaluation(tmp_path)
 
 
+@pytest.mark.parametrize(("rest", "message"), [("LSD\na,gsm,a,1.wav,1,2", "'LSD', which is no"), ("lsd", "no scores")])
+def test_a_renamed_metric_or_an_emptied_table_is_named(tmp_path, rest, message):
+    write_json(tmp_path / "evaluation.json", {"format": 2, "data": "speech", "models": {}, "examples": []})
+    (tmp_path / "scores.csv").write_text(f"model,channel,speaker,utterance,seconds,{rest}")
+    with pytest.raises(UserError, match=message):
+        load_evaluation(tmp_path)
+
+
 def test_a_newer_format_is_refused(tmp_path):
     write_json(tmp_path / "f.json", {"format": 2})
     with pytest.raises(UserError, match="newer"):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lit_bwe.cli.parser import command_parser
-from lit_bwe.errors import UserError, unknown
+from lit_bwe.errors import UserError, require_positive, unknown
 
 
 class Once(argparse.Action):
@@ -35,35 +35,28 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     repeatable("--also", "NAME", "add visqol or wer, which are slow")
     parser.add_argument("--baseline", action=Once, metavar="NAME", help="add paired differences from this row")
     parser.add_argument(
-        "--rates",
-        action=Once,
-        type=int,
-        nargs=2,
-        metavar=("INPUT", "OUTPUT"),
-        help="in hertz (default: those of the models)",
+        "--rates", action=Once, type=int, nargs=2, metavar=("IN", "OUT"), help="the sample rates, in Hz"
     )
     parser.add_argument("-o", "--output", help="a folder for CSV, Markdown and LaTeX tables and audio", **folder)
     parser.add_argument("--overwrite", action="store_true", help="replace the results in that folder")
-    parser.add_argument("--workers", type=int, help="processes (default: one for each core)")
+    parser.add_argument("--workers", type=int, help="the most processes (default: one for each core)")
     options = parser.parse_args(arguments)
     if options.channel and options.inputs:
         parser.error("--inputs have been through a line already, so leave out --channel")
     if not (options.channel or options.inputs) and (options.model or not options.estimate):
         parser.error("name a --channel, such as amr-4.75, or amr for all eight rates; or give recordings as --inputs")
-    if options.rates and not 2000 <= options.rates[0] < options.rates[1] <= 192_000:
-        parser.error("--rates takes a lower and a higher rate from 2000 to 192000 Hz, such as 16000 48000")
-    if options.workers is not None and options.workers < 1:
-        parser.error("--workers must be 1 or more")
+    require_positive(workers=options.workers)
     return options
 
 
 def main(arguments: list[str]) -> int:
     options = parse(arguments)
 
-    from lit_bwe import audio, channels
+    from lit_bwe import channels
     from lit_bwe.evaluation.comparison import evaluate
     from lit_bwe.evaluation.metrics import METRICS, STANDARD
     from lit_bwe.evaluation.table import table
+    from lit_bwe.models.rates import checked_rates
     from lit_bwe.runs.evaluation import save_evaluation
 
     metrics = list(dict.fromkeys([*(options.metric or STANDARD), *options.also]))
@@ -81,7 +74,7 @@ def main(arguments: list[str]) -> int:
         inputs=options.inputs,
         speakers=options.speaker,
         metrics=metrics,
-        rates=options.rates and audio.Rates(*options.rates),
+        rates=options.rates and checked_rates(*options.rates),
         baseline=options.baseline,
         workers=options.workers,
     )

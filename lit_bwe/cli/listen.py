@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from lit_bwe.cli.parser import command_parser
+from lit_bwe.errors import UserError
 
 
 def main(arguments: list[str]) -> int:
@@ -37,23 +38,23 @@ def build(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     if options.utterances < 1:
         parser.error("--utterances must be at least 1")
-    if options.rates and not 2000 <= options.rates[0] < options.rates[1] <= 192000:
-        parser.error("--rates takes a lower and a higher rate from 2000 to 192000 Hz, such as 16000 48000")
 
     from lit_bwe import channels
-    from lit_bwe.audio import NARROW_RATE, Rates
+    from lit_bwe.audio import NARROW_RATE
+    from lit_bwe.models.rates import checked_rates
     from lit_bwe.reports.listening import stimuli
     from lit_bwe.reports.listening.build import write_test
     from lit_bwe.reports.listening.conditions import ANCHORS, load_conditions
     from lit_bwe.reports.page import check_page_path
 
     check_page_path(options.output, "listening")
-    asked = options.rates and Rates(*options.rates)
+    asked = options.rates and checked_rates(*options.rates)
     conditions, rates = load_conditions(options.model, options.oracle_gain, options.data, asked)
     channel = channels.parse(options.channel or ("amr-4.75" if rates.input <= NARROW_RATE else "clean"))
     comparisons = stimuli.compare(list(conditions), options.against or ANCHORS)
     speech = stimuli.choose_speech(options.data, options.utterances, options.seed, rates)
-    pairs = write_test(options.output, stimuli.render(speech, channel, conditions, rates), comparisons, rates.output)
+    clips = stimuli.render(options.data, speech, channel, conditions, rates)
+    pairs = write_test(options.output, clips, comparisons, rates.output)
     print(f"{options.output}: {pairs} pairs, {rates}, channel {channel.label}")
     print(*(f"  {system} against {anchor}" for system, anchor in comparisons), sep="\n")
     return 0
@@ -63,16 +64,20 @@ def score(arguments: list[str]) -> int:
     parser = command_parser("listen score", "Comparison MOS, from -3 to +3, with 95% intervals over listeners.")
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="answers saved by the listening page")
     parser.add_argument("-o", "--output", type=Path, metavar="CSV", help="also write the table to this file")
+    parser.add_argument("--overwrite", action="store_true", help="replace that file if it exists")
     options = parser.parse_args(arguments)
     if options.output and options.output.suffix.lower() != ".csv":
         parser.error("the output must end in .csv")
+    if options.output and options.output.exists() and not options.overwrite:
+        raise UserError(f"{options.output} exists; name another file, or pass --overwrite to replace it")
 
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
+    from lit_bwe.files import write_csv
     from lit_bwe.reports.listening.answers import read_sittings
-    from lit_bwe.reports.listening.cmos import comparison_mos, write_scores
+    from lit_bwe.reports.listening.cmos import comparison_mos
 
     scores = comparison_mos(read_sittings(options.files))
     names = (Column(title, overflow="fold") for title in ("system", "against"))
@@ -86,5 +91,5 @@ def score(arguments: list[str]) -> int:
         table.add_row(*map(Text, (row.system, row.against, mean, interval, str(row.listeners), str(row.ratings))))
     Console().print(table)
     if options.output:
-        write_scores(options.output, scores)
+        write_csv(options.output, [row._asdict() for row in scores])
     return 0

@@ -93,7 +93,6 @@ def _locate(short: np.ndarray, long: np.ndarray) -> Alignment:
     runs = usable[_runs(len(usable), RUN)[:, None] + np.arange(min(RUN, len(usable)))]
     starts, lags = starts[runs], lags[runs]
     first, second = (_spectra(x, at, FRAME)[..., BINS] for x, at in ((short, starts), (long, starts + lags)))
-    gain = float(np.linalg.norm(second) / np.linalg.norm(first))
     cross = np.sign(second * first.conj()) * _advance(-lags)  # every bin counts alike, whatever filters have done
 
     alike = likeness >= LEAST_LIKENESS
@@ -101,7 +100,22 @@ def _locate(short: np.ndarray, long: np.ndarray) -> Alignment:
     if not found and not alike:
         raise UserError(OTHER_SPEECH)
     lag, drift, polarity = found or (lag, drift, 1)
+    gain = _gain(first, second)
     return Alignment(float(-lag / (1 + drift) / RATE), float(1 / (1 + drift)), gain, polarity, bool(found))
+
+
+def _gain(first: np.ndarray, second: np.ndarray) -> float:
+    """A codec loses energy, and noise adds some, in the frames that it distorts. This is the gain at no distortion."""
+    first, second = (np.abs(each).reshape(-1, len(BINS)).astype(float) + 1e-12 for each in (first, second))
+    before, after = (np.square(each).sum(1) for each in (first, second))
+    overall = after.sum() / before.sum()
+    excess = 10 * np.log10(after / before / overall)
+    distortion = 1 - np.square((first * second).sum(1)) / (before * after)
+    weights = np.sqrt(before * after) * np.exp(-np.square(excess / 6))  # a lost packet has no say
+    mean_distortion, mean_excess = np.average([distortion, excess], 1, weights)
+    spread = np.cov(distortion, excess, aweights=weights, ddof=0)[0]
+    correction = np.clip(mean_excess - mean_distortion * spread[1] / (spread[0] + 1e-6), -1.5, 1.5)
+    return float(np.sqrt(overall) * 10 ** (correction / 20))
 
 
 def _envelopes(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

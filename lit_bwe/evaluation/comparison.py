@@ -1,13 +1,12 @@
 """Comparing models, and anyone's finished files, on a folder of references."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-
-import numpy as np
 
 from lit_bwe import audio, inference
 from lit_bwe.audio import Rates
@@ -16,13 +15,14 @@ from lit_bwe.dsp.alignment import Alignment
 from lit_bwe.errors import UserError, unknown
 from lit_bwe.evaluation import recordings
 from lit_bwe.evaluation.folders import match_folders, read_reference
-from lit_bwe.evaluation.metrics import STANDARD, score
+from lit_bwe.evaluation.metrics import STANDARD
+from lit_bwe.evaluation.received import Received
 from lit_bwe.evaluation.results import BASELINE, INPUT, REFERENCE, Evaluation, ModelSummary
 from lit_bwe.evaluation.scoring import EXAMPLES, Outputs, assemble, spread
 from lit_bwe.evaluation.speakers import speaker_of, spoken_by
 from lit_bwe.evaluation.systems import choose_rates, name_systems
 from lit_bwe.evaluation.workers import worker_pool
-from lit_bwe.progress import collect, cores
+from lit_bwe.progress import collect
 
 logger = logging.getLogger(__name__)
 
@@ -36,19 +36,20 @@ class Task:
     files: dict[str, list[Path]]
     outputs: Outputs
     alignments: dict[str, Alignment] = field(default_factory=dict)
+    flaws: list[tuple[str, str]] = field(default_factory=list)  # each with its label
     notices: list[str] = field(default_factory=list)
 
     def file(self, label: str) -> Path:
         if len(self.files[label]) != 1:
-            raise UserError(f"{label} has {len(self.files[label])} files for {self.path}, not one")
+            raise UserError(f"it has {len(self.files[label])} files of that name, not one")
         return self.files[label][0]
 
     @contextmanager
-    def may_fail(self) -> Iterator[None]:
+    def may_fail(self, label: str) -> Iterator[None]:
         try:
             yield
         except UserError as error:
-            self.notices.append(f"{error}; it counts as failed")
+            self.notices.append(f"{label} counts as failed on {self.outputs.utterance}: {error}")
 
 
 def evaluate(
@@ -88,7 +89,7 @@ def evaluate(
 
     lines: Sequence[Channel | None] = channels or [None]
     tasks = [task(path, channel) for channel in lines for path in paths]
-    pool = worker_pool(min(workers or cores(), len(tasks)))
+    pool = worker_pool(min(workers or len(tasks), len(tasks)))
     try:
         described = dict(zip(sources, pool.map(_describe, sources.values()), strict=True))
         own_rates = {label: own for label, (_, own) in described.items() if sources[label] != BASELINE}
@@ -104,6 +105,8 @@ def evaluate(
         for label in matches
     }
     notes += filter(None, (recordings.describe_moves(label, [*each.values()]) for label, each in found.items()))
+    flaws = Counter(flaw for task in tasks for flaw in task.flaws)
+    notes += (f"in {count} of {len(paths)} files, {label} {flaw}" for (label, flaw), count in flaws.items())
     for notice in dict.fromkeys([*(notice for task in tasks for notice in task.notices), *notes]):
         logger.warning("%s", notice)
     evaluation = assemble(str(data), systems, [task.outputs for task in tasks], metrics, rates)
@@ -111,44 +114,31 @@ def evaluate(
 
 
 def _run(sources: dict[str, str], metrics: Sequence[str], rates: Rates, task: Task) -> Task:
-    outputs = task.outputs
-    with task.may_fail():
+    outputs, signals = task.outputs, task.outputs.signals
+    with task.may_fail(f"the {REFERENCE} or {INPUT}" if INPUT in task.files else f"the {REFERENCE}"):
         reference = read_reference(task.path, rates)
         if task.channel:
-            narrow, reference = task.channel.pair(reference, rates)
+            received = Received.through(task.channel, reference, rates)
         elif INPUT in task.files:
-            narrow, reference, task.alignments[INPUT] = recordings.read_recording(task.file(INPUT), reference, rates)
-        outputs.signals[REFERENCE] = reference
+            received, task.alignments[INPUT] = recordings.read_recording(task.file(INPUT), reference, rates)
+        signals[REFERENCE] = reference = received.reference if sources else reference
         for label, source in sources.items():
-            with task.may_fail():
-                outputs.enhance(label, partial(_enhance, _load(source, rates), rates.output), narrow)
-        for label in task.files:
-            if label != INPUT:
-                with task.may_fail():
-                    _add_estimate(task, label, metrics, rates)
+            with task.may_fail(label):
+                outputs.enhance(label, partial(received.enhanced, None if source == BASELINE else _load(source)))
+                if source != BASELINE and received.rates != rates:
+                    task.flaws.append((label, f"got {outputs.channel} at only {rates.input / 1000:g} kHz"))
+        # Against the input where that is known, so that the line's own phase does not count as the system's lag.
+        anchor = audio.fit_length(signals.get(BASELINE, reference), len(reference))
+        for label in (label for label in task.files if label != INPUT):
+            with task.may_fail(label):
+                signals[label], found, flaw = recordings.read_estimate(task.file(label), anchor, rates.output)
+                task.alignments |= {label: found} if found else {}
+                task.flaws += [(label, flaw)] if flaw else []
     return replace(task, outputs=outputs.scored(metrics, rates))
 
 
-def _add_estimate(task: Task, label: str, metrics: Sequence[str], rates: Rates) -> None:
-    signals, reference = task.outputs.signals, task.outputs.signals[REFERENCE]
-    # Against the input where that is known, so that the line's own phase does not count as the system's lag.
-    source = audio.fit_length(signals.get(BASELINE, reference), len(reference))
-    signals[label], covered, task.alignments[label] = recordings.read_estimate(task.file(label), source, rates.output)
-    task.outputs.values[label] = score(reference[covered], signals[label][covered], metrics, rates)
-    if (missing := (len(reference) - len(reference[covered])) / rates.output) > recordings.MOST_PADDING:
-        task.notices.append(f"{task.file(label)} lacks {missing:.2f} s of its reference; the rest is scored")
-
-
-def _enhance(enhancer: inference.Enhancer, rate: int, narrow: np.ndarray) -> np.ndarray:
-    return audio.resample(enhancer(narrow), enhancer.rates.output, rate)
-
-
-def _load(source: str, rates: Rates = audio.NARROW_TO_WIDE) -> inference.Enhancer:
-    return inference.upsampler(rates) if source == BASELINE else _load_once(source)
-
-
 @cache
-def _load_once(source: str) -> inference.Enhancer:
+def _load(source: str) -> inference.Enhancer:
     return inference.load(source, threads=1)
 
 

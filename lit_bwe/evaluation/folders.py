@@ -17,16 +17,11 @@ def stem_below(path: Path, folder: Path) -> Path:
     return Path(unicodedata.normalize("NFC", str(path.relative_to(folder).with_suffix(""))))
 
 
-def by_stem(folder: Path) -> dict[Path, list[Path]]:
-    files = defaultdict(list)
-    for path in audio.find_audio(folder):
-        files[stem_below(path, folder)].append(path)
-    return files
-
-
 def match_folders(references: Path, others: Path) -> dict[Path, list[Path]]:
     """For each file in `references`, those in `others` with its subfolder and name, in any format."""
-    files = by_stem(others)
+    files = defaultdict(list)
+    for path in audio.find_audio(others):
+        files[stem_below(path, others)].append(path)
     matches = {path: files[stem_below(path, references)] for path in audio.find_audio(references)}
     if not any(matches.values()):
         raise UserError(f"no file in {others} has the name and subfolder of one in {references}")

@@ -10,17 +10,18 @@ import numpy as np
 import pesq
 import pystoi
 
-from lit_bwe.audio import NARROW_RATE, NARROW_TO_WIDE, WIDE_RATE, Rates, from_pcm16, resample, to_pcm16
+from lit_bwe.audio import NARROW_TO_WIDE, Rates, from_pcm16, resample, to_pcm16
 from lit_bwe.evaluation import optional_metrics, spectra
 
 SHORTEST_SECONDS = 0.25  # anything shorter holds no speech to judge, and would only add noise to a mean
+PESQ_RATE = STOI_RATE = 16000
 PESQ_SECONDS = 15  # its C code overruns a table of 50 utterances, which this much speech cannot fill
 STOI_SECONDS = 120  # bounds its memory
 OPTIONAL_SECONDS = 20
 
 
 @dataclass
-class Pair:
+class AlignedPair:
     """Both signals are at `rates.output`."""
 
     reference: np.ndarray
@@ -43,7 +44,7 @@ class Pair:
         return ([resample(signal, self.rates.output, rate) for signal in piece] for piece in pieces if piece[0].any())
 
 
-def _pesq(pair: Pair, rate: int, mode: str) -> float:
+def _pesq(pair: AlignedPair, rate: int, mode: str) -> float:
     scores = []
     for piece in pair.pieces(PESQ_SECONDS, rate):
         try:
@@ -55,40 +56,40 @@ def _pesq(pair: Pair, rate: int, mode: str) -> float:
     return _mean(scores)
 
 
-def _stoi(pair: Pair) -> float:
+def _stoi(pair: AlignedPair) -> float:
     scores = []
-    for piece in pair.pieces(STOI_SECONDS, WIDE_RATE):
+    for piece in pair.pieces(STOI_SECONDS, STOI_RATE):
         with warnings.catch_warnings():
             warnings.simplefilter("error", RuntimeWarning)  # with too little speech it warns and makes up a score
             try:
-                scores.append(pystoi.stoi(*piece, WIDE_RATE))
+                scores.append(pystoi.stoi(*piece, STOI_RATE))
             except (RuntimeWarning, ValueError):
                 continue
     return _mean(scores)
 
 
-def _si_sdr(pair: Pair) -> float:
+def _si_sdr(pair: AlignedPair) -> float:
     reference, estimate = (signal - signal.mean(dtype=np.float64) for signal in (pair.reference, pair.estimate))
     target = reference * (reference @ estimate) / (reference @ reference)
     signal = target @ target
     return 10 * np.log10(signal / (np.square(estimate - target).sum() + 1e-10 * signal))  # 100 dB for a copy
 
 
-def _rms_lsd(pair: Pair) -> float:
+def _rms_lsd(pair: AlignedPair) -> float:
     return _mean(np.sqrt(np.square(pair.restored_error(925, 1000)).mean(1)))  # 3.7 to 8 kHz on telephone speech
 
 
-def _high(pair: Pair) -> float:
+def _high(pair: AlignedPair) -> float:
     return _mean(pair.restored_error(1075, 925).mean(1))  # 4.3 to 7.4 kHz on telephone speech
 
 
-def _level(pair: Pair) -> float:
+def _level(pair: AlignedPair) -> float:
     reference, estimate = (np.square(signal, dtype=np.float64).sum() for signal in (pair.reference, pair.estimate))
     return 10 * np.log10(estimate / reference)
 
 
-def _in_pieces(measure: Callable[[np.ndarray, np.ndarray], float | None], pair: Pair) -> float:
-    values = (measure(*piece) for piece in pair.pieces(OPTIONAL_SECONDS, WIDE_RATE))
+def _in_pieces(measure: Callable[[np.ndarray, np.ndarray], float | None], pair: AlignedPair) -> float:
+    values = (measure(*piece) for piece in pair.pieces(OPTIONAL_SECONDS, optional_metrics.RATE))
     return _mean([value for value in values if value is not None])
 
 
@@ -101,12 +102,12 @@ class Metric:
     title: str
     best: str  # "max", "min" or "zero"
     digits: int
-    measure: Callable[[Pair], float]
+    measure: Callable[[AlignedPair], float]
 
 
 METRICS = {
-    "pesq_nb": Metric("PESQ-NB", "max", 3, lambda pair: _pesq(pair, NARROW_RATE, "nb")),
-    "pesq_wb": Metric("PESQ-WB", "max", 3, lambda pair: _pesq(pair, WIDE_RATE, "wb")),
+    "pesq_nb": Metric("PESQ-NB", "max", 3, lambda pair: _pesq(pair, 8000, "nb")),
+    "pesq_wb": Metric("PESQ-WB", "max", 3, lambda pair: _pesq(pair, PESQ_RATE, "wb")),
     "stoi": Metric("STOI", "max", 3, _stoi),
     "si_sdr": Metric("SI-SDR", "max", 1, _si_sdr),
     "lsd": Metric("LSD", "min", 2, lambda pair: spectra.log_spectral_distance(pair.reference, pair.estimate)),
@@ -128,7 +129,7 @@ def score(
     reference, estimate = reference[:length], estimate[:length]
     finite = np.isfinite(reference).all() and np.isfinite(estimate).all()
     if finite and length >= SHORTEST_SECONDS * rates.output and reference.any():
-        pair = Pair(reference.astype(np.float32), from_pcm16(to_pcm16(estimate)), rates)
+        pair = AlignedPair(reference.astype(np.float32), from_pcm16(to_pcm16(estimate)), rates)
         with np.errstate(divide="ignore", invalid="ignore"):
             values = {name: float(METRICS[name].measure(pair)) for name in scores}
         scores |= {name: value for name, value in values.items() if math.isfinite(value)}

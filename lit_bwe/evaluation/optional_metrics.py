@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from lit_bwe.audio import WIDE_RATE
 from lit_bwe.errors import UserError
 
+RATE = 16000
 RECOGNISER = "facebook/wav2vec2-base-960h"
 
 
 def visqol(reference: np.ndarray, estimate: np.ndarray) -> float | None:
     """In speech mode, with the polynomial mapping. None where it finds too little speech."""
     try:
-        return _visqol().measure_from_arrays(reference.astype(float), estimate.astype(float), WIDE_RATE).moslqo
+        return _visqol().measure_from_arrays(reference.astype(float), estimate.astype(float), RATE).moslqo
     except ValueError:
         return None
 

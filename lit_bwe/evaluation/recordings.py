@@ -6,45 +6,51 @@ from pathlib import Path
 import numpy as np
 
 from lit_bwe import audio
+from lit_bwe.audio.samples import as_float
 from lit_bwe.dsp.alignment import Alignment, align
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.metrics import SHORTEST_SECONDS
+from lit_bwe.evaluation.received import Received, widened
 
 # Seconds within which a lag cannot be told from none: AMR's filters alone move the best match by 0.02 ms.
 WAVEFORM_TOLERANCE, ENVELOPE_TOLERANCE = 4e-5, 5e-3
 MOST_PADDING = 0.1  # seconds, such as a last frame that a tool left out
-LEAST_SHARE = 0.75  # of its reference that an estimate must cover
 
 
-def read_recording(path: Path, reference: np.ndarray, rates: audio.Rates) -> tuple[np.ndarray, np.ndarray, Alignment]:
-    """Like `Channel.pair`: the input as recorded, and the part of the reference that it covers, at its gain."""
-    recording = audio.read_mono(path, rates.input)
-    found = _align(path, reference, rates.output, recording, rates.input)
-    covered = _covered(found, reference, len(recording) / rates.input, rates.output)
-    reference = reference[covered] * np.float32(found.polarity * found.gain)
-    if len(reference) < SHORTEST_SECONDS * rates.output:
-        raise UserError(f"{path} shares less than {SHORTEST_SECONDS} s with its reference")
-    narrow = found.place(recording, rates.input, covered.start / rates.output, rates.to_input(len(reference)))
-    return narrow, reference, found
+def read_recording(path: Path, reference: np.ndarray, rates: audio.Rates) -> tuple[Received, Alignment]:
+    """The recording on its reference's clock, with the part of the reference that it covers, at its gain."""
+    samples, rate = _read(path)
+    rates = widened(rates, rate)
+    recording = audio.resample(samples, rate, rates.input)
+    found = align(reference, rates.output, recording, rates.input)
+    seconds = found.overlap(len(reference) / rates.output, len(samples) / rate)
+    start, stop = (round(time * rates.output) for time in seconds)
+    if stop - start < SHORTEST_SECONDS * rates.output:
+        raise UserError(f"it shares less than {SHORTEST_SECONDS} s with its reference")
+    placed = found.place(recording, rates.input, start / rates.output, rates.to_input(stop - start))
+    return Received(placed, reference[start:stop] * np.float32(found.polarity * found.gain), rates), found
 
 
-def read_estimate(path: Path, source: np.ndarray, rate: int) -> tuple[np.ndarray, slice, Alignment]:
-    """An estimate in line with `source` and as long, the part that can be scored, and what was done to it.
+def read_estimate(path: Path, source: np.ndarray, rate: int) -> tuple[np.ndarray, Alignment | None, str | None]:
+    """An estimate in line with `source` and as long, what was done to it, and any flaw that a reader should know of.
 
-    Its gain and polarity stay, since they are the system's own doing.
+    Its gain and polarity stay, and what it lacks is silent, since all that is the system's own doing.
     """
-    estimate = audio.read_mono(path, rate)
-    found = _align(path, source, rate, estimate, rate)
+    estimate = audio.resample(*_read(path), rate)
+    try:
+        found = align(source, rate, estimate, rate)
+    except UserError:
+        if abs(len(estimate) - len(source)) > MOST_PADDING * rate:
+            raise
+        # Leaving out a system's worst output would flatter it.
+        return audio.fit_length(estimate, len(source)), None, "could not be aligned, and was scored as it stands"
     if found.ratio == 1:  # whole samples, which leaves them as they are
         moves = abs(found.offset) > (WAVEFORM_TOLERANCE if found.exact else ENVELOPE_TOLERANCE)
         found = found._replace(offset=round(found.offset * rate) / rate if moves else 0.0)
-    covered = _covered(found, source, len(estimate) / rate, rate)
-    missing = len(source) - len(source[covered])
-    if not is_moved(found) and missing <= MOST_PADDING * rate:
-        return audio.fit_length(estimate, len(source)), slice(None), found
-    if missing > (1 - LEAST_SHARE) * len(source):
-        raise UserError(f"{path} lacks {missing / rate:.2f} s of its reference's {len(source) / rate:.2f} s")
-    return found.place(estimate, rate, 0, len(source)), covered, found
+    start, stop = found.overlap(len(source) / rate, len(estimate) / rate)
+    lacking = len(source) / rate - (stop - start) > MOST_PADDING
+    placed = found.place(estimate, rate, 0, len(source)) if is_moved(found) else audio.fit_length(estimate, len(source))
+    return placed, found, f"lacked over {MOST_PADDING} s, which was scored as silence" if lacking else None
 
 
 def is_moved(alignment: Alignment) -> bool:
@@ -65,12 +71,6 @@ def _span(values: list[float], digits: int) -> str:
     return " to ".join(dict.fromkeys(f"{value:z.{digits}f}" for value in (min(values), max(values))))
 
 
-def _align(path: Path, reference: np.ndarray, reference_rate: int, samples: np.ndarray, rate: int) -> Alignment:
-    try:
-        return align(reference, reference_rate, samples, rate)
-    except UserError as error:
-        raise UserError(f"cannot align {path} with its reference: {error}") from error
-
-
-def _covered(alignment: Alignment, reference: np.ndarray, seconds: float, rate: int) -> slice:
-    return slice(*(round(time * rate) for time in alignment.overlap(len(reference) / rate, seconds)))
+def _read(path: Path) -> tuple[np.ndarray, int]:
+    samples, rate = audio.read(path)
+    return as_float(samples).mean(1), rate  # some tools write floats on the scale of 16-bit integers

@@ -30,9 +30,9 @@ class Outputs:
     busy: dict[str, float] = field(default_factory=dict)  # processor seconds in each model
     seconds: float = 0
 
-    def enhance(self, label: str, enhancer: Callable[[np.ndarray], np.ndarray], narrow: np.ndarray) -> np.ndarray:
+    def enhance(self, label: str, run: Callable[[], np.ndarray]) -> np.ndarray:
         start = time.process_time()
-        self.signals[label] = enhancer(narrow)
+        self.signals[label] = run()
         self.busy[label] = time.process_time() - start
         return self.signals[label]
 

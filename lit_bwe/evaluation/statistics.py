@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import bootstrap
 
+FEWEST_PAIRS = 10  # with fewer, a bootstrap interval is too narrow to claim a difference
+
 
 @dataclass(frozen=True)
 class Interval:
@@ -17,6 +19,10 @@ class Interval:
     high: float
     count: int
     failed: int
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.count >= FEWEST_PAIRS and (self.low > 0 or self.high < 0)
 
 
 def mean(values: Iterable[float]) -> float:

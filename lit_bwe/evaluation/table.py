@@ -1,15 +1,14 @@
 """An evaluation as tables: in Markdown, which also reads well in a terminal, and in LaTeX."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from lit_bwe.evaluation.metrics import METRICS
 from lit_bwe.evaluation.results import Evaluation
-from lit_bwe.evaluation.statistics import Interval
+from lit_bwe.evaluation.statistics import FEWEST_PAIRS, Interval
 
 NAMES = 2  # the columns that hold users' text
-FEWEST_PAIRS = 10  # with fewer, a bootstrap interval is too narrow to claim a difference
 MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")  # an underscore within a word is plain
 LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "#$%&_{}"}
@@ -33,33 +32,32 @@ def latex(evaluation: Evaluation) -> str:
 
 
 def _tables(evaluation: Evaluation) -> Iterator[Table]:
-    header, groups = ["Channel", "Model", *(METRICS[name].title for name in evaluation.metrics)], evaluation.groups()
-    rows = [
-        [*key, *_cells(means, _mean), f"{sum(score.failed for score in groups[key])}/{len(groups[key])}"]
-        for key, means in evaluation.summary().items()
-    ]
+    header, summary = ["Channel", "Model", *(METRICS[name].title for name in evaluation.metrics)], evaluation.summary()
+    rows, partial = [], False
+    for (channel, model), scores in evaluation.groups().items():
+        rows.append([channel, model])
+        for name, mean in summary[channel, model].items():
+            fewer = any(0 < mean.count < means[name].count for key, means in summary.items() if key[0] == channel)
+            rows[-1].append(_cell(name, mean) + "†" * fewer)
+            partial |= fewer
+        rows[-1].append(f"{sum(score.failed for score in scores)}/{len(scores)}")
     caption = f"Scored from {evaluation.rates}: means over utterances, with half of their 95% intervals."
+    caption += " A dagger marks a mean that lacks utterances, which may be the worst, so it does not compare." * partial
     yield Table(caption + "".join(f" Note: {note}." for note in evaluation.notes), [[*header, "Failed"], *rows])
     if differences := evaluation.differences():
         rows = [
-            [*key, *_cells(means, _difference), str(min(mean.count for mean in means.values()))]
+            [*key, *(_cell(name, mean, "+") + "*" * mean.excludes_zero for name, mean in means.items())]
+            + [str(min(mean.count for mean in means.values()))]
             for key, means in differences.items()
         ]
         star = f"A star marks a 95% interval that excludes zero, over {FEWEST_PAIRS} pairs or more."
         yield Table(f"Paired differences from {evaluation.baseline}. {star}", [[*header, "Pairs"], *rows])
 
 
-def _cells(means: dict[str, Interval], cell: Callable[[Interval, int], str]) -> Iterator[str]:
-    return (cell(mean, METRICS[name].digits) if mean.count else "n/a" for name, mean in means.items())
-
-
-def _mean(mean: Interval, digits: int, sign: str = "") -> str:
-    text = f"{mean.mean:{sign}z.{digits}f}"
-    return text if mean.count == 1 else f"{text} ±{(mean.high - mean.low) / 2:.{digits}f}"
-
-
-def _difference(mean: Interval, digits: int) -> str:
-    return _mean(mean, digits, "+") + "*" * (mean.count >= FEWEST_PAIRS and (mean.low > 0 or mean.high < 0))
+def _cell(metric: str, mean: Interval, sign: str = "") -> str:
+    digits = METRICS[metric].digits
+    margin = f" ±{(mean.high - mean.low) / 2:.{digits}f}" if mean.count > 1 else ""
+    return f"{mean.mean:{sign}z.{digits}f}{margin}" if mean.count else "n/a"
 
 
 def _markdown(table: Table) -> str:
@@ -77,6 +75,7 @@ def _latex(table: Table) -> str:
         return re.sub("-(?=-)", "-{}", _printable(words).translate(LATEX))
 
     def number(cell: str) -> str:
+        cell = cell.replace("†", r"\dag")
         return "$" + cell.replace(" ±", r"{\scriptstyle\,\pm").replace("*", "^*") + "}$" if "±" in cell else cell
 
     header, *rows = (" & ".join([*map(text, row[:NAMES]), *map(number, row[NAMES:])]) + r" \\" for row in table.rows)

@@ -10,9 +10,12 @@ from multiprocessing.util import Finalize
 
 from threadpoolctl import threadpool_limits
 
+from lit_bwe.progress import cores
+
 
 def worker_pool(workers: int) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(workers, initializer=_start_worker)
+    """More workers than cores gain nothing, and Windows refuses over 61."""
+    return ProcessPoolExecutor(min(workers, cores()), initializer=_start_worker)
 
 
 def lasting_pool(workers: int) -> ProcessPoolExecutor:

@@ -4,9 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from operator import neg, pos
+from typing import Any
 
-from lit_bwe.audio import WIDE_RATE, Rates
-from lit_bwe.evaluation.metrics import METRICS
+import numpy as np
+
+from lit_bwe.audio import Rates
+from lit_bwe.evaluation.metrics import METRICS, PESQ_RATE
 from lit_bwe.evaluation.results import BASELINE, REFERENCE, ModelSummary, Score
 from lit_bwe.evaluation.statistics import Interval, interval, mean
 from lit_bwe.reports.numbers import with_rates
@@ -17,7 +21,7 @@ GUARDS_DB = {"level": 0.6, "high": 3.0}
 
 def leading_metric(wanted: str, rates: Rates) -> str:
     """PESQ hears nothing above 8 kHz, so it cannot rank what is restored there."""
-    return wanted or ("pesq_wb" if rates.output <= WIDE_RATE else "lsd")
+    return wanted or ("pesq_wb" if rates.output <= PESQ_RATE else "lsd")
 
 
 @dataclass
@@ -87,17 +91,18 @@ class Leaderboard:
         return next(name for name in (wanted, leading_metric("", self.rates), *scored) if name in scored)
 
     def ranked(self, channel: str, wanted: str) -> list[System]:
+        """A failure counts as the worst score in the table, so that failing never raises a rank."""
         metric = self.ranking_metric(channel, wanted)
+        badness: Any = {"max": neg, "min": pos, "zero": abs}[METRICS[metric].best]
+        systems = [system for system in self.systems.values() if channel in system.scores]
+        values = {system.label: np.array([*system.values(channel, metric).values()]) for system in systems}
+        worst = max(filter(math.isfinite, np.concatenate([*values.values()])), key=badness, default=0)
 
-        def badness(system: System) -> float:
-            value = mean(system.values(channel, metric).values())
-            return (
-                math.inf
-                if math.isnan(value)
-                else {"max": -value, "min": value, "zero": abs(value)}[METRICS[metric].best]
-            )
+        def place(system: System) -> float:
+            own = values[system.label]
+            return badness(np.nan_to_num(own, nan=worst).mean()) if np.isfinite(own).any() else math.inf
 
-        return sorted((system for system in self.systems.values() if channel in system.scores), key=badness)
+        return sorted(systems, key=place)
 
     def breaks_guard(self, system: System, channel: str, metric: str) -> bool:
         """A gain in PESQ counts only with the right level, a high band of the right strength, and no loss in STOI."""

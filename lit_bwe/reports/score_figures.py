@@ -88,7 +88,7 @@ def differences(ranked: list[System], channel: str, metrics: list[str]) -> dict[
 
 def difference(system: System, anchor: System, channel: str, metric: str) -> Cell:
     value, mark = system.minus(anchor, channel, metric), ""
-    if value and (value.low > 0 or value.high < 0) and round(value.mean, METRICS[metric].digits):
+    if value and value.excludes_zero and round(value.mean, METRICS[metric].digits):
         mark = "better" if (value.mean > 0) == (METRICS[metric].best == "max") else "worse"
     return Cell(value, METRICS[metric].digits, mark)
 

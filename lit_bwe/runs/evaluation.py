@@ -1,6 +1,5 @@
 """The folder that stores an evaluation."""
 
-import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import soundfile
 
 from lit_bwe import audio
 from lit_bwe.errors import UserError
+from lit_bwe.evaluation.metrics import METRICS
 from lit_bwe.evaluation.results import Evaluation, Example, ModelSummary, Score
 from lit_bwe.evaluation.statistics import Interval
 from lit_bwe.evaluation.table import latex, table
@@ -42,14 +42,10 @@ def load_evaluation(folder: Path) -> Evaluation:
         raise UserError(f"{folder} is not an evaluation: it has no {INDEX}")
     index = read_json(folder / INDEX, FORMAT)
     models = {label: ModelSummary(**model) for label, model in index["models"].items()}
-    rows = read_csv(folder / "scores.csv", [*KEYS, "seconds"])
-    for number, row in enumerate(rows, 2):
-        if not (row["model"] and row["channel"] and row["utterance"]):  # such as a spreadsheet's totals
-            raise UserError(f"row {number} of {folder / 'scores.csv'} is no utterance's score; delete it")
-    try:
-        scores = [_parse_score(row) for row in rows]
-    except ValueError as error:
-        raise UserError(f"{folder / 'scores.csv'} has a score that is not a number ({error})") from error
+    rows = read_csv(path := folder / "scores.csv", [*KEYS, "seconds"])
+    scores = [_parse_score(row, f"row {number} of {path}") for number, row in enumerate(rows, 2)]
+    if not scores:
+        raise UserError(f"{path} holds no scores")
     examples = [_load_example(folder, entry) for entry in index["examples"]]
     rates = audio.Rates(**index["rates"]) if "rates" in index else audio.NARROW_TO_WIDE
     return Evaluation(
@@ -86,9 +82,16 @@ def _interval_rows(groups: dict[tuple[str, str], dict[str, Interval]]) -> list[d
     ]
 
 
-def _parse_score(row: dict[str, str]) -> Score:
+def _parse_score(row: dict[str, str], where: str) -> Score:
     model, channel, speaker, utterance = (row.pop(key) for key in KEYS)
-    values = {name: float(cell) if cell else math.nan for name, cell in row.items()}
+    if not (model and channel and utterance):  # such as a spreadsheet's totals
+        raise UserError(f"{where} is no utterance's score; delete it")
+    if foreign := row.keys() - {"seconds", *METRICS}:  # a renamed metric would drop out of reports unnoticed
+        raise UserError(f"{where} has the column {min(foreign)!r}, which is no metric; rename or delete it")
+    try:
+        values = {name: float(cell or "nan") for name, cell in row.items()}
+    except ValueError as error:
+        raise UserError(f"{where} has a score that is not a number ({error})") from error
     return Score(model, channel, speaker, utterance, values.pop("seconds"), values)
 
 

@@ -35,7 +35,7 @@ class Scorer:
         rates = self.enhancer.rates
         signals = {REFERENCE: reference, BASELINE: upsampler(rates)(narrow)}
         outputs = Outputs(batch["channel"], batch["speaker"], batch["utterance"], batch["is_example"], signals)
-        estimate = outputs.enhance(self.label, self.enhancer, narrow)
+        estimate = outputs.enhance(self.label, lambda: self.enhancer(narrow))
         if batch["narrow"].device.type != "cpu":  # the processor's time says nothing about the speed there
             outputs.busy.clear()
         digest = hashlib.sha256(narrow.tobytes() + reference.tobytes()).digest()

@@ -111,7 +111,7 @@ def test_several_estimates_share_a_table_with_paired_differences(data, tmp_path,
         ("--estimate data --reference data", "only once"),
         ("--estimate data --baseline estimat", "did you mean 'estimate'"),
         ("--estimate data --speaker anna", "did you mean '=anna'"),
-        ("--estimate data --rates 16 48", "such as 16000 48000"),
+        ("--estimate data --rates 16 48", "from 2000 to 192000"),
         ("--inputs data --channel gsm", "leave out --channel"),
         ("--channel gsm --model wideline --rates 16000 48000", "wideline works from 8 to 16 kHz"),
     ],
@@ -137,14 +137,27 @@ def test_a_lag_is_reported_and_removed_and_a_codec_is_no_lag(data, tmp_path, spe
     assert len(result.notes) == 3
 
 
-def test_what_cannot_be_scored_fails_alone(data, tmp_path, speech, capsys):
-    estimates = {"other": speech[::-1], "half": speech[:24000], "mute": 0 * speech, "most": speech[:-4000]}
+def test_a_poor_estimate_is_scored_whole_and_only_an_unusable_file_fails(data, tmp_path, speech, capsys):
+    cut = np.pad(speech[:-12000], (0, 12000))
+    estimates = {"garbled": speech[::-1], "mute": 0 * speech, "cut": speech[:-12000], "other": speech[:9000:-1]}
     options = [f"--estimate={put(tmp_path / name, samples)}" for name, samples in estimates.items()]
-    result = results(tmp_path, "--data", data, *options, status=1)
-    assert [score.model for score in result.scores if score.failed] == ["other", "half", "mute"]
-    assert values(result)["most"]["si_sdr"] > 99
-    printed = capsys.readouterr().err
-    assert all(cause in printed for cause in ("not the same speech", "lacks 1.", "silent", "lacks 0.25 s"))
+    (tmp_path / "unscaled/=anna").mkdir(parents=True)
+    soundfile.write(tmp_path / "unscaled/=anna/good.wav", 32768 * speech, 16000, "FLOAT")
+    result = results(tmp_path, "--data", data, *options, "--estimate", tmp_path / "unscaled", status=1)
+    assert [score.model for score in result.scores if score.failed] == ["mute", "other", "unscaled"]
+    scores, printed = values(result), capsys.readouterr()
+    for label, samples in (("cut", cut), ("garbled", speech[::-1])):
+        assert scores[label] == pytest.approx(score(speech, samples, scores[label]), abs=1e-3)
+    assert all(note in printed.out for note in ("garbled could not be aligned", "mute could not", "cut lacked over"))
+    assert "not the same speech" in printed.err and "full scale for floats is 1" in printed.err
+
+
+def test_a_wideband_line_is_its_own_baseline(data, tmp_path, speech):
+    line = channels.parse("g722")(speech)
+    for given in (["--channel", "g722"], ["--inputs", put(tmp_path / "phone", line)]):
+        result = results(tmp_path, "--data", data, *given, "--model", "wideline", metrics=["lsd", "high"])
+        assert values(result)["upsample"] == pytest.approx(score(speech, line, ["lsd", "high"]), abs=0.1)
+        assert f"wideline got {result.channels[0]} at only 8 kHz" in result.notes[-1]
 
 
 @pytest.mark.parametrize(("source", "rates"), [(8000, (8000, 16000)), (16000, (16000, 48000)), (16000, (8000, 48000))])
@@ -176,5 +189,6 @@ def test_a_real_recording_scores_like_the_same_line_simulated(data, tmp_path, sp
     assert result.channels == ["recorded"]
     for label, like in (("upsample", "upsample"), ("wideline", "wideline"), ("estimate", "upsample")):
         real = values(result)[label]
-        assert real["pesq_nb"] == pytest.approx(simulated[like]["pesq_nb"], abs=0.1) and abs(real["level"]) < 1
+        assert real["pesq_nb"] == pytest.approx(simulated[like]["pesq_nb"], abs=0.1)
+        assert real["level"] == pytest.approx(simulated[like]["level"], abs=0.4)
         assert real["stoi"] == pytest.approx(simulated[like]["stoi"], abs=0.005)

@@ -18,14 +18,21 @@ def talk(demo):
 
 def test_a_codec_alone_moves_nothing(speech):
     offset, ratio, gain, polarity, exact = align(speech, 16000, AMR(speech), 8000)
-    assert abs(offset) < 4e-5 and 0.8 < gain < 1 and (ratio, polarity, exact) == (1, 1, True)
+    assert abs(offset) < 4e-5 and 0.9 < gain < 1.04 and (ratio, polarity, exact) == (1, 1, True)
+
+
+@pytest.mark.parametrize("label", ["amr-4.75,gsm", "clean+hiss38"])
+def test_the_gain_is_the_lines_and_not_what_a_codec_loses_or_noise_adds(talk, label):
+    wide = talk[0][: 20 * 16000] / 2
+    found = align(wide, 16000, channels.parse(label)(wide) / 2, 8000)
+    assert 20 * np.log10(2 * found.gain) == pytest.approx(0, abs=0.4)
 
 
 def test_a_late_quiet_inverted_recording_through_a_handset(speech):
     handset = signal.sosfilt(signal.butter(2, 300, "high", fs=16000, output="sos"), speech).astype(np.float32)
     recording = channels.parse("amr-4.75+hiss60")(np.pad(-0.25 * handset, (40000, 9000)))
     found = align(speech, 16000, recording, 8000)
-    assert found.offset == pytest.approx(-2.5, abs=2e-4) and found.polarity == -1 and 0.17 < found.gain < 0.25
+    assert found.offset == pytest.approx(-2.5, abs=2e-4) and found.polarity == -1 and 0.2 < found.gain < 0.26
 
 
 @pytest.mark.parametrize(("ratio", "start", "stop"), [(1.0002, 0, None), (0.9992, 7, None), (1, 31, 33)])

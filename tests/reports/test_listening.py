@@ -181,17 +181,11 @@ def test_the_interval_covers_the_true_score(listeners, spread):
     assert np.mean([abs(panel.mean() - 0.5) <= margin(panel) for panel in panels]) >= 0.94
 
 
-def test_scores_replace_only_an_earlier_table_of_the_same_answers(tmp_path, capsys):
-    a, b = (str(answer_file(tmp_path, name, [1, 2])) for name in "ab")
-    table = tmp_path / "scores.csv"
-    for files in ([a], [a], [a, b]):
-        assert main(["listen", "score", *files, "-o", str(table)]) == 0
-    both = table.read_bytes()
-    annotated = both.replace(b"\r\n", b",note\r\n")
-    for content, files in ((both, [b]), (annotated, [a, b]), (b"model,pesq\nx,3\n", [a]), (b"\xff\xfe", [a])):
-        table.write_bytes(content)
-        assert main(["listen", "score", *files, "-o", str(table)]) == 1
-        assert table.read_bytes() == content and "name another file" in capsys.readouterr().err
+def test_scores_replace_a_file_only_when_asked(tmp_path):
+    (table := tmp_path / "scores.csv").write_text("kept")
+    command = ["listen", "score", str(answer_file(tmp_path, "a", [1, 2])), "-o", str(table)]
+    assert main(command) == 1 and table.read_text() == "kept"
+    assert main([*command, "--overwrite"]) == 0 and read_csv(table)[0]["cmos"] == "1.5"
 
 
 def test_a_sitting_saved_twice_counts_once_and_a_listener_who_sat_twice_is_one(tmp_path):

@@ -12,6 +12,7 @@ from lit_bwe.audio import Rates
 from lit_bwe.cli.main import main
 from lit_bwe.evaluation.results import Evaluation, Example, ModelSummary, Score
 from lit_bwe.reports.leaderboard import build_leaderboards
+from lit_bwe.reports.score_figures import difference
 from lit_bwe.reports.sources import NamedEvaluation, read_sources, run_names
 from lit_bwe.runs.evaluation import save_evaluation
 from lit_bwe.runs.run import write_run
@@ -42,6 +43,15 @@ def test_a_small_steady_gain_is_significant_only_when_paired():
     assert gain == replace(evaluation(a=0.1), baseline="upsample").differences()["amr-4.75", "a"]["pesq_wb"]
 
 
+def test_failing_on_the_hard_utterances_wins_no_rank_and_few_pairs_no_verdict():
+    scored = evaluation(a=0.1, b=0.05)
+    scored.scores[8] = replace(scored.scores[8], values={"pesq_wb": math.nan})
+    (leaderboard,) = build_leaderboards([NamedEvaluation("one", scored)])
+    ranked = leaderboard.ranked("amr-4.75", "pesq_wb")
+    assert [system.label for system in ranked] == ["a", "b", "upsample"]
+    assert difference(ranked[0], ranked[2], "amr-4.75", "pesq_wb").mark == ""
+
+
 def test_only_scores_of_the_same_speech_share_a_leaderboard():
     same_names = evaluation(input_scores=[1.0, 1.0, 1.0, 1.0], c=0.3)
     parts = [evaluation(a=0.1), evaluation(b=0.2), same_names, evaluation(input_scores=INPUT[:2], d=0.1)]
@@ -63,8 +73,8 @@ def test_runs_of_one_name_are_told_apart(tmp_path):
 
 
 def test_tables_show_the_scores_and_names_stay_text(page, tmp_path):
-    scored = evaluation(["amr-4.75", "amr-7.4", "amr-12.2"], speaker=HOSTILE, **{HOSTILE: 0.1, "loud": 0.7})
-    scored.scores[4] = replace(scored.scores[4], values={"pesq_wb": math.nan, "level": 0.1})
+    scored = evaluation(["amr-4.75", "amr-7.4", "amr-12.2"], INPUT * 3, speaker=HOSTILE, **{HOSTILE: 0.1, "loud": 0.7})
+    scored.scores[12] = replace(scored.scores[12], values={"pesq_wb": math.nan, "level": 0.1})
     save_evaluation(replace(scored, notes=[HOSTILE]), tmp_path / "scores")
     trials = [
         Trial(0, "complete", {HOSTILE: HOSTILE}, {"lsd": 1.0, "gmacs": 1.0}, [1.0]),
@@ -79,14 +89,14 @@ def test_tables_show_the_scores_and_names_stay_text(page, tmp_path):
     assert page.inner_text(".lead + .note") == f"scores: {HOSTILE}."
     rows = page.locator(".leaderboard:visible tbody tr")
     assert rows.locator("th").all_inner_texts() == ["loud", HOSTILE, "input (upsampled)"]
-    assert rows.locator("td:nth-of-type(1) b").all_inner_texts() == ["3.575", "3.267", "2.875"]
+    assert rows.locator("td:nth-of-type(1) b").all_inner_texts() == ["3.575", "3.055", "2.875"]
     assert rows.first.locator("td").all_inner_texts()[2:] == ["2.2 M", "0.8", "55×"]
     assert rows.locator(".guard b").all_inner_texts() == ["0.7"]
     assert rows.nth(1).locator(".failed").inner_text() == "1 failed"
     assert page.locator(".differences:visible td.better b").all_inner_texts() == ["+0.700", "+0.100"]
     assert page.locator(".differences:visible td.worse b").all_inner_texts() == ["−0.600"]
     assert page.locator(".speakers:visible h5").all_inner_texts() == [f"{HOSTILE}0", f"{HOSTILE}1"]
-    assert page.locator(".speakers:visible .bar").all_inner_texts()[:3] == ["3.00", "3.70", "4.10"]
+    assert page.locator(".speakers:visible .bar").all_inner_texts()[:3] == ["3.00", "3.70", "3.30"]
     assert page.locator(".bitrates svg").count() == 1 and page.locator(".search svg").count() == 3
     assert page.locator(".importances dt").inner_text() == page.locator(".remark").last.inner_text() == HOSTILE
 

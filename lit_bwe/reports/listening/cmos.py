@@ -1,17 +1,14 @@
-"""The comparison mean opinion score of each system against each anchor, and its table."""
+"""The comparison mean opinion score of each system against each anchor."""
 
 import math
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from lit_bwe.errors import UserError
-from lit_bwe.files import read_csv, write_csv
 from lit_bwe.reports.listening.answers import SCALE, Sitting
 
 ROUNDING_VARIANCE = 1 / 12  # of an opinion that must be given as a whole number
@@ -25,8 +22,6 @@ class ComparisonMOS(NamedTuple):
     high: float
     listeners: int
     ratings: int
-    sittings: str
-    """The ids of those that were scored, with spaces between."""
 
 
 def comparison_mos(sittings: Sequence[Sitting]) -> list[ComparisonMOS]:
@@ -38,14 +33,13 @@ def comparison_mos(sittings: Sequence[Sitting]) -> list[ComparisonMOS]:
         listener = " ".join(unicodedata.normalize("NFKC", sitting.listener).casefold().split()) or sitting.id
         for pair, rating in sitting.ratings.items():
             ratings[pair.system, pair.against][listener].append(rating)
-    ids = " ".join(sorted(sitting.id for sitting in sittings))
     scores = []
     for comparison, by_listener in ratings.items():
         given = list(by_listener.values())
         cmos = float(np.mean([np.mean(each) for each in given])) if given else math.nan
         half = margin(given)
         low, high = np.clip([cmos - half, cmos + half], min(SCALE), max(SCALE)).tolist()
-        scores.append(ComparisonMOS(*comparison, cmos, low, high, len(given), sum(map(len, given)), ids))
+        scores.append(ComparisonMOS(*comparison, cmos, low, high, len(given), sum(map(len, given))))
     return scores
 
 
@@ -62,24 +56,3 @@ def margin(ratings: Sequence[Sequence[int]]) -> float:
     least = max(within, ROUNDING_VARIANCE) * np.mean(1 / counts)
     variance = max(np.var([np.mean(each) for each in ratings], ddof=1), least)
     return float(stats.t.ppf(0.975, len(ratings) - 1) * np.sqrt(variance / len(ratings)))
-
-
-def write_scores(path: Path, scores: Sequence[ComparisonMOS]) -> None:
-    if path.exists() and not supersedes(scores, path):
-        raise UserError(f"{path} exists and holds something other than scores of these answers; name another file")
-    write_csv(path, [score._asdict() for score in scores])
-
-
-def supersedes(scores: Sequence[ComparisonMOS], path: Path) -> bool:
-    """Whether the file is an earlier table whose every answer is scored again, so that replacing it loses nothing."""
-    try:
-        rows = read_csv(path, ComparisonMOS._fields)
-        return all(
-            tuple(row) == score._fields
-            and (row["system"], row["against"]) == (score.system, score.against)
-            and set(row["sittings"].split()) <= set(score.sittings.split())
-            and int(row["ratings"]) <= score.ratings
-            for row, score in zip(rows, scores, strict=True)
-        )
-    except ValueError:  # no such table
-        return not path.stat().st_size

@@ -1,7 +1,6 @@
 """The systems that a listening test compares, and the rates at which it runs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -10,25 +9,15 @@ import numpy as np
 from lit_bwe import audio, inference
 from lit_bwe.audio import Rates
 from lit_bwe.errors import UserError
-from lit_bwe.evaluation.folders import by_stem
+from lit_bwe.evaluation.folders import match_folders
+from lit_bwe.evaluation.received import Received
 from lit_bwe.evaluation.results import BASELINE
 from lit_bwe.evaluation.systems import name_systems
 
 NARROWBAND, ORIGINAL = ANCHORS = "narrowband", "original"
 
-
-@dataclass(frozen=True)
-class Excerpt:
-    """One utterance: the line's output at `rates.input`, and the speech at `rates.output`."""
-
-    stem: Path
-    narrow: np.ndarray
-    reference: np.ndarray
-    rates: Rates
-
-
-Condition = Callable[[Excerpt], np.ndarray]
-"""What one system makes of an excerpt, at the test's output rate."""
+Condition = Callable[[Path, Received], np.ndarray]
+"""What one system makes of a file's speech after the line, at the test's output rate."""
 
 
 def load_conditions(
@@ -43,10 +32,10 @@ def load_conditions(
         if name in ANCHORS:
             raise UserError(f"two systems are called {name}; name one with --model NAME=SOURCE")
         if source == BASELINE:
-            conditions[name] = upsampled
+            conditions[name] = partial(enhanced, None)
         elif Path(source).is_dir():
             folders.append(Path(source))
-            conditions[name] = partial(ready_made, source, by_stem(Path(source)))
+            conditions[name] = partial(ready_made, source, match_folders(data, Path(source)))
         else:
             enhancer = inference.load(source)
             conditions[name], needs[name] = partial(enhanced, enhancer), enhancer.rates
@@ -73,18 +62,14 @@ def natural_rates(models: Sequence[Rates], data: Path, folders: Sequence[Path]) 
     return Rates(models[0].input, max(outputs))
 
 
-def enhanced(enhancer: inference.Enhancer, excerpt: Excerpt) -> np.ndarray:
-    return audio.resample(enhancer(excerpt.narrow), enhancer.rates.output, excerpt.rates.output)
+def enhanced(enhancer: inference.Enhancer | None, path: Path, received: Received) -> np.ndarray:
+    return received.enhanced(enhancer)
 
 
-def upsampled(excerpt: Excerpt) -> np.ndarray:
-    return inference.upsampler(excerpt.rates)(excerpt.narrow)
-
-
-def ready_made(folder: str, files: dict[Path, list[Path]], excerpt: Excerpt) -> np.ndarray:
-    if len(found := files.get(excerpt.stem, [])) != 1:
-        raise UserError(f"{folder} must hold one file for {excerpt.stem}, but has {len(found)}")
-    return audio.read_mono(found[0], excerpt.rates.output)
+def ready_made(folder: str, files: dict[Path, list[Path]], path: Path, received: Received) -> np.ndarray:
+    if len(files[path]) != 1:
+        raise UserError(f"{folder} must hold one file for {path}, but has {len(files[path])}")
+    return audio.read_mono(files[path][0], received.rates.output)
 
 
 def with_oracle_gain(source: str) -> Condition | None:
@@ -99,11 +84,12 @@ def with_oracle_gain(source: str) -> Condition | None:
     if not isinstance(model, CQTABEModel):
         return None
 
-    def extend(excerpt: Excerpt) -> np.ndarray:
-        target = audio.resample(excerpt.reference, excerpt.rates.output, model.output_rate)
-        signals = excerpt.narrow, audio.fit_length(target, model.rates.to_output(len(excerpt.narrow)))
-        narrow, reference = (torch.from_numpy(signal)[None] for signal in signals)
-        estimate = model.extend(narrow, reference, gain="oracle")[0].numpy()
-        return audio.resample(estimate, model.output_rate, excerpt.rates.output)
+    def extend(path: Path, received: Received) -> np.ndarray:
+        narrow, rate = received.at(model.input_rate), received.rates.output
+        target = audio.resample(received.reference, rate, model.output_rate)
+        signals = narrow, audio.fit_length(target, model.rates.to_output(len(narrow)))
+        inputs, targets = (torch.from_numpy(signal)[None] for signal in signals)
+        estimate = model.extend(inputs, targets, gain="oracle")
+        return audio.resample(estimate[0].numpy(), model.output_rate, rate)
 
     return extend

@@ -4,6 +4,7 @@ import logging
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from lit_bwe.audio import Rates
 from lit_bwe.channels import Channel
 from lit_bwe.errors import UserError, unknown
 from lit_bwe.evaluation.folders import read_reference, stem_below
+from lit_bwe.evaluation.received import Received
 from lit_bwe.evaluation.speakers import speaker_of
-from lit_bwe.progress import progress
-from lit_bwe.reports.listening.conditions import ANCHORS, NARROWBAND, ORIGINAL, Condition, Excerpt, upsampled
+from lit_bwe.progress import collect
+from lit_bwe.reports.listening.conditions import ANCHORS, NARROWBAND, ORIGINAL, Condition, enhanced
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +50,7 @@ def choose_speech(folder: Path, count: int, seed: int, rates: Rates) -> dict[Pat
             logger.warning("%s; it is left out", error)
             continue
         if SECONDS[0] <= len(wide) / rates.output <= SECONDS[1]:
-            chosen[stem_below(path, folder)] = wide
+            chosen[path] = wide
         if len(chosen) == count:
             return chosen
     shortfall = f"{folder} has {len(chosen)} utterances of {SECONDS[0]} to {SECONDS[1]} seconds at {rates.output} Hz"
@@ -59,15 +61,16 @@ def choose_speech(folder: Path, count: int, seed: int, rates: Rates) -> dict[Pat
 
 
 def render(
-    speech: Mapping[Path, np.ndarray], channel: Channel, conditions: Mapping[str, Condition], rates: Rates
+    folder: Path, speech: Mapping[Path, np.ndarray], channel: Channel, conditions: Mapping[str, Condition], rates: Rates
 ) -> dict[str, dict[str, np.ndarray]]:
     """Narrowband speech is upsampled too, so that the browser treats every clip alike."""
-    every: dict[str, Condition] = {NARROWBAND: upsampled, ORIGINAL: lambda excerpt: excerpt.reference, **conditions}
-    stimuli = {}
-    with progress("Enhancing", len(speech)) as advance:
-        for stem, wide in speech.items():
-            excerpt = Excerpt(stem, *channel.pair(wide, rates), rates)
-            # Equal lengths, or a listener could tell the systems apart by them.
-            stimuli[stem.as_posix()] = {name: audio.fit_length(f(excerpt), len(wide)) for name, f in every.items()}
-            advance(1)
-    return stimuli
+    anchors: dict[str, Condition] = {NARROWBAND: partial(enhanced, None), ORIGINAL: lambda _, line: line.reference}
+    every = {**anchors, **conditions}
+
+    def clips(path: Path) -> tuple[str, dict[str, np.ndarray]]:
+        """Of equal lengths, or a listener could tell the systems apart by them."""
+        received = Received.through(channel, speech[path], rates)
+        made = {name: audio.fit_length(make(path, received), len(speech[path])) for name, make in every.items()}
+        return stem_below(path, folder).as_posix(), made
+
+    return dict(collect("Enhancing", map(clips, speech), len(speech)))
