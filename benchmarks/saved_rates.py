@@ -17,7 +17,7 @@ from lit_bwe.audio import NARROW_RATE, WIDE_RATE
 from lit_bwe.evaluation.metrics import score
 from lit_bwe.inference.survey import WHOLE, Section, survey
 
-DECIDED, SCORED = 40, 4  # utterances for each row, spread evenly over the folder
+UTTERANCES, TURNS = 40, 8  # in each row, and in each of its conversations
 LINES = ["amr-4.75", "g711-ulaw", "gsm", "amr-12.2"]
 ROWS = [  # the rate, the upsampler, and what happens after it
     (48000, "soxr", "16 bits"),
@@ -80,7 +80,8 @@ def conversation(wide: list[np.ndarray], calls: list[np.ndarray], rate: int, ran
 
 def saved_calls(wide: list[np.ndarray], calls: list[np.ndarray], random: Generator) -> None:
     print(f"\n| Saved as | Calls enhanced whole, of {len(wide)} | Wideband kept whole | Turns right ", end="")
-    print("| Join error, median and 90th percentile | PESQ-NB against 8 kHz, mean and worst |\n" + "|---" * 6 + "|")
+    print("| Join error, median and 90th percentile | PESQ-NB against 8 kHz, mean and worst ", end="")
+    print(f"| Turns that lose under 0.1, of {len(wide) // 2} |\n" + "|---" * 7 + "|")
     for rate, upsampler, name in ROWS:
         damage = partial(saved.DAMAGE[name], rate=rate, random=random)
         upsampled = [saved.UPSAMPLERS[upsampler](call, rate) for call in calls]
@@ -88,24 +89,23 @@ def saved_calls(wide: list[np.ndarray], calls: list[np.ndarray], random: Generat
         kept = sum(not sections([stored(damage(audio.resample(truth, WIDE_RATE, rate)))], rate) for truth in wide)
 
         right, errors, changes = 0, [], []
-        for first in range(0, len(wide), 2 * SCORED):
-            some = slice(first, first + 2 * SCORED)
+        for first in range(0, len(wide), TURNS):
+            some = slice(first, first + TURNS)
             talk, joins, truths = conversation(wide[some], upsampled[some], rate, random)
             talk = stored(damage(talk))
             found = np.ravel(sections([talk], rate))
             errors += [np.abs(found - join).min(initial=np.inf) for join in joins[1:-1]]
             for index, (start, stop) in enumerate(zip(joins, joins[1:], strict=False)):
                 right += np.mean(np.searchsorted(found, np.linspace(start, stop, 100)) % 2 == index % 2) >= 0.9
-            if not first:
-                result = lit_bwe.enhance(talk, rate)
-                for truth, start, stop in zip(truths[1::2], joins[1::2], joins[2::2], strict=True):
-                    alone = audio.resample(talk[round(start * rate) : round(stop * rate)], rate, NARROW_RATE)
-                    within = result[round(start * WIDE_RATE) :]
-                    changes.append(pesq(truth, within) - pesq(truth, lit_bwe.enhance(alone, NARROW_RATE)))
+            result = lit_bwe.enhance(talk, rate)
+            for truth, start, stop in zip(truths[1::2], joins[1::2], joins[2::2], strict=True):
+                alone = audio.resample(talk[round(start * rate) : round(stop * rate)], rate, NARROW_RATE)
+                within = result[round(start * WIDE_RATE) :]
+                changes.append(pesq(truth, within) - pesq(truth, lit_bwe.enhance(alone, NARROW_RATE)))
         median, high = 1000 * np.percentile(errors, [50, 90], method="nearest")
         label = f"{rate / 1000:g} kHz, {upsampler if name == '16 bits' else name}"
         print(f"| {label} | {whole} | {kept} | {right} | {median:.0f}, {high:.0f} ms ", end="")
-        print(f"| {np.mean(changes):+.3f}, {min(changes):+.3f} |", flush=True)
+        print(f"| {np.mean(changes):+.3f}, {min(changes):+.3f} | {np.sum(np.array(changes) > -0.1)} |", flush=True)
 
 
 def joins_heard(wide: list[np.ndarray], calls: list[np.ndarray], random: Generator) -> None:
@@ -135,7 +135,7 @@ def main() -> None:
     random = default_rng(0)
     utterances = (audio.read_mono(path, WIDE_RATE) for path in audio.find_audio(options.score_on))
     wide = [saved.peaking_at(samples, 0.4) for samples in utterances if len(samples) >= 2 * WIDE_RATE]
-    wide = [wide[index] for index in random.permutation(len(wide))[:DECIDED]]
+    wide = [wide[index] for index in random.permutation(len(wide))[:UTTERANCES]]
     calls = [channels.parse(random.choice(LINES))(samples) for samples in wide]
     saved_calls(wide, calls, random)
     joins_heard(wide[:24], calls[:24], random)

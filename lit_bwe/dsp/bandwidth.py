@@ -1,7 +1,7 @@
 """Finds the sections of a signal whose high band does not carry the voice.
 
 Energy cannot tell: clipping, quantisation or a crude resampler leaves more above 4 kHz than a dull voice has. So a tiny
-classifier, which benchmarks/fit_bandwidth.py fits, gives the odds for each step, and sections follow from their sums.
+classifier, which recipes/bandwidth/fit.py fits, gives the odds for each step, and sections follow from their sums.
 """
 
 from collections.abc import Mapping

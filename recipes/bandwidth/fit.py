@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import saved_calls as saved
 import torch
 from numpy.random import Generator
 from scipy import signal
 
+from benchmarks import saved_calls as saved
 from lit_bwe import audio, channels
 from lit_bwe.audio import NARROW_RATE, WIDE_RATE
 from lit_bwe.dsp.band_cues import STEP, band_cues, nearby
