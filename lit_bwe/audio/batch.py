@@ -4,7 +4,7 @@ import logging
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +26,7 @@ MOST_NAMED = 10  # of the files left out for one reason
 def convert_all(jobs: Plan, convert: Convert, description: str, threads: int | None = None) -> set[Path]:
     """Runs `convert(source, temporary_target)` for each job. Names what is left out, and returns what failed.
 
-    A slow `convert` can be a generator of the fraction done. It then shows progress, and stops early on Ctrl-C.
+    A slow `convert` can be a generator of the fraction done. On Ctrl-C, its reading of `source` ends it.
     """
     with ExitStack() as temporary:
         # Pipes are served here, since only the main thread can be interrupted while it waits for one.
@@ -52,8 +52,6 @@ def _convert_files(jobs: Sequence[Job], convert: Convert, description: str, thre
         try:
             with atomic(job.target, private_as=job.source.file) as partial:
                 for fraction in convert(replace(job.source, stopping=stopping), partial) or ():
-                    if stopping.is_set():
-                        raise CancelledError
                     advance(job.size * (fraction - done))
                     done = fraction
         except (UserError, OSError) as error:
@@ -98,6 +96,5 @@ def _send(result: Path, path: Path) -> None:
 def _some(paths: Sequence[Path]) -> str:
     """All of a few names, or else one for each extension."""
     named = paths if len(paths) <= MOST_NAMED else list({path.suffix.lower(): path for path in paths[::-1]}.values())
-    names = ", ".join(map(str, sorted(named[:MOST_NAMED])))
-    rest = len(paths) - len(named[:MOST_NAMED])
+    names, rest = ", ".join(map(str, sorted(named))), len(paths) - len(named)
     return f"{names} and {rest:,} more" if rest else names

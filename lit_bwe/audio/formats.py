@@ -73,7 +73,7 @@ CONTAINERS = {
     "mov": ".3g2 .3ga .3gp .3gpp .m4a .m4b .m4v .mov .mp4",
     "mp3": ".mp2 .mp3 .mpga",
     "mpeg": ".mpeg .mpg",
-    "mpegts": ".m2ts",
+    "mpegts": ".m2ts .mts",
     "nistsphere": ".nist .sph",
     "ogg": ".oga .ogg .ogv .opus .spx",
     "qcp": ".qcp",
@@ -83,12 +83,14 @@ CONTAINERS = {
     "wv": ".wv",
 }
 CONTAINER_SUFFIXES = set(" ".join(CONTAINERS.values()).split())
+ALWAYS_HEADED = CONTAINER_SUFFIXES - {".wav", ".snd"}  # those two often lack their header
 SUFFIXES = {*CONTAINER_SUFFIXES, *HEADERLESS}
 AUDIO_SUFFIXES = SUFFIXES | AMBIGUOUS | UNREADABLE
 
 HEADER = re.compile(
     rb"(RIF[FX]|RF64|BW64)....(WAVE|AVI )|#!AMR|#!iLBC|OggS\0|fLaC|ID3[\2-\4]\0|FORM....AIF|\.snd\0|NIST_1A|caff\0"
-    rb"|riff\x2e\x91|\x1a\x45\xdf\xa3|\x30\x26\xb2\x75\x8e|....ftyp(3g|M4|mp4|iso|qt)",
+    rb"|riff\x2e\x91|\x1a\x45\xdf\xa3|\x30\x26\xb2\x75\x8e|....ftyp(3g|M4|mp4|iso|qt)"
+    rb"|G@[\0\x11].{185}(G.{187}){4}",  # a transport stream, whose .ts is TypeScript's extension too
     re.DOTALL,
 )
 HEADER_BYTES = 1024
@@ -116,7 +118,7 @@ class Source:
 def headerless_encoding(source: Source, start: bytes) -> Encoding | None:
     """None for a container. A header counts for more than the user's word, and that for more than the extension."""
     suffix = source.path.suffix.lower()
-    if HEADER.match(start) or suffix in CONTAINER_SUFFIXES - {".wav", ".snd"}:  # those two often lack their header
+    if HEADER.match(start) or suffix in ALWAYS_HEADED:
         return None
     encoding = ENCODINGS[source.encoding] if source.encoding else HEADERLESS.get(suffix)
     if encoding is None and suffix in AMBIGUOUS:

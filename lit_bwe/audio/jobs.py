@@ -42,7 +42,7 @@ class Plan(list[Job]):
     def __init__(self) -> None:
         self.left_out: dict[str, list[Path]] = defaultdict(list)  # by reason
         self.unreadable: list[OSError] = []  # one for each folder
-        self.comment = ""  # for the outputs to carry, where they lie among the inputs
+        self.comment = ""  # for the outputs in a folder to carry
 
 
 def plan(
@@ -71,7 +71,8 @@ def plan(
     elif output.exists() and not output.is_dir():
         raise UserError(f"{output} is neither a folder nor an audio file's name")
     else:
-        found = [job for path in inputs for job in _mirror(Source(path, encoding, rate), output, suffix, comment, jobs)]
+        jobs.comment = comment
+        found = [job for path in inputs for job in _mirror(Source(path, encoding, rate), output, suffix, jobs)]
         jobs += _keep_apart(found)
 
     files = [job for job in jobs if not job.pipe]
@@ -101,13 +102,11 @@ def _check(inputs: Sequence[Path], output: Path, encoding: str | None, rate: int
             raise UserError(f"{path} does not exist")
 
 
-def _mirror(given: Source, output: Path, suffix: str, comment: str, jobs: Plan) -> Iterator[Job]:
+def _mirror(given: Source, output: Path, suffix: str, jobs: Plan) -> Iterator[Job]:
     path, results = given.path, output.resolve()
     home = (path if path.is_dir() else path.parent).resolve()
-    if path != PIPE and results.is_relative_to(home) and (path.is_dir() or results == home):
-        jobs.comment = comment
     if not path.is_dir():
-        if results == home and has_comment(path, comment):
+        if results == home and has_comment(path, jobs.comment):
             jobs.left_out[EARLIER].append(path)
         else:
             yield Job(given, output / (Path("stdin") if path == PIPE else path).with_suffix(suffix).name)
@@ -123,7 +122,7 @@ def _mirror(given: Source, output: Path, suffix: str, comment: str, jobs: Plan) 
             continue
         any_audio = True
         in_results = not home.is_relative_to(results) and file.parent.resolve().is_relative_to(results)
-        if in_results or (results.is_relative_to(home) and has_comment(file, comment)):
+        if in_results or (results.is_relative_to(home) and has_comment(file, jobs.comment)):
             jobs.left_out[EARLIER].append(file)
         else:  # an --encoding that is meant for a folder's .raw files must not spoil its .alaw files
             source = Source(file) if given.encoding and file.suffix.lower() in HEADERLESS else replace(given, path=file)

@@ -15,6 +15,12 @@ from lit_bwe.errors import UserError
 
 AMR = re.compile(rb"#!AMR(-WB)?(?:\n|_MC1\.0\n(....))", re.DOTALL)  # RFC 4867, section 5
 WAV = re.compile(rb"R(?:IFF|F64)....WAVE", re.DOTALL)
+OTHER_JOINABLE = (
+    rb"RIFX....WAVE",
+    rb"FORM....AIF[FC]",
+    rb"NIST_1A\n",
+    rb"\.snd\0\0\0",
+)
 SHORTENED_MU_LAW = re.compile(rb"NIST_1A.*(ulaw|mu-law|alaw),embedded-shorten", re.DOTALL)
 CHUNK_NAME = re.compile(rb"[\w ]{4}")
 KNOWN_METADATA = re.compile(rb"LIST....(?:INFO|adtl)|(?:id3|ID3|cue) |bext|iXML|ID3[\2-\4]\0|APETAGEX", re.DOTALL)
@@ -47,21 +53,30 @@ def find_parts(source: Source) -> list[Part]:
             return list(_amr_parts(file, size))
         if WAV.match(start):
             return _wav_parts(file, size) or [Part()]
-        return [Part(encoding=headerless_encoding(source, start), big_endian=start.startswith(b"RIFX"))]
+        whole = Part(encoding=headerless_encoding(source, start), big_endian=start.startswith(b"RIFX"))
+        for header in (re.compile(pattern, re.DOTALL) for pattern in OTHER_JOINABLE):
+            if header.match(start) and len(spans := _spans(file, header, size)) > 1:
+                return [replace(whole, span=span) for span in spans]
+        return [whole]
+
+
+def _spans(file: BinaryIO, header: re.Pattern[bytes], size: int) -> list[tuple[int, int]]:
+    """From each header to the next."""
+    starts = [0]
+    while starts[-1] < size:
+        starts.append(_find(file, header, starts[-1] + 1, size))
+    return list(pairwise(starts))
 
 
 def _amr_parts(file: BinaryIO, size: int) -> Iterator[Part]:
-    starts = [0]
-    while starts[-1] < size:
-        starts.append(_find(file, AMR, starts[-1] + 1, size))
-    for start, end in pairwise(starts):
+    for start, end in _spans(file, AMR, size):
         header = AMR.match(_read(file, start, 32))
         assert header
         codec, rate = ("amrwb", WIDE_RATE) if header[1] else ("amrnb", NARROW_RATE)
         frame_bytes = amr_frame_bytes(codec, int.from_bytes(_read(file, start + header.end(), 1)))
         encoding = Encoding("u8", rate, decoder=codec, samples_per_byte=rate // 50 // max(frame_bytes, 13))
         channels = (header[2][3] & 15 or header[2][0]) if header[2] else 1  # FFmpeg expects the number first
-        if start + header.end() < end or len(starts) == 2:
+        if start + header.end() < end or end - start == size:
             yield Part((start + header.end(), end), encoding, channels)
 
 
@@ -78,7 +93,7 @@ def _wav_parts(file: BinaryIO, size: int) -> list[Part]:
             first = _after_chunk(file, first)
         tag, channels, rate, _, block, bits = struct.unpack("<HHIIHH", chunks.get(b"fmt ", bytes(16)))
         stated = int.from_bytes(chunks[b"ds64"][8:] if b"ds64" in chunks else _read(file, first + 4, 4), "little")
-        first += 8
+        first = min(first + 8, size)
         end = first + stated
         if end > size or not stated or not _ends_samples(file, end, size):
             end = _last_sample(file, first, size, max(block, 1))

@@ -9,7 +9,7 @@ from typing import Self
 import av
 import numpy as np
 
-from lit_bwe.audio.formats import CONTAINER_SUFFIXES, Source
+from lit_bwe.audio.formats import ALWAYS_HEADED, Source
 from lit_bwe.audio.parts import Part, find_parts
 from lit_bwe.audio.samples import check_limits, fit_length, resample, resample_chunks
 from lit_bwe.audio.track import Track, open_part
@@ -81,7 +81,7 @@ class Reader:
     def _cause(self, error: Exception) -> str:
         if not isinstance(error, av.FFmpegError):
             return getattr(error, "strerror", str(error))
-        hint = "" if self.source.path.suffix.lower() in CONTAINER_SUFFIXES else "; if it has no header, give --encoding"
+        hint = "" if self.source.path.suffix.lower() in ALWAYS_HEADED else "; if it has no header, give --encoding"
         return f"it is damaged, or not audio in a format that we read{hint}"
 
     def _warn(self, message: str) -> None:

@@ -29,8 +29,9 @@ def open_part(file: Path, part: Part) -> av.container.InputContainer:
     if encoding:
         options |= {"format_whitelist": encoding.demuxer, **encoding.options}
         options["sample_rate"] = str(encoding.rate // encoding.samples_per_byte)
-    demuxer = encoding.demuxer if encoding else "wav" if part.span else None
-    return av.open(url, format=demuxer, container_options=options, metadata_errors="ignore")
+    return av.open(
+        url, format=encoding.demuxer if encoding else None, container_options=options, metadata_errors="ignore"
+    )
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""WAV and AMR files that are joined, mislabelled or damaged."""
+"""Files that are joined, mislabelled or damaged."""
 
 import io
 import struct
@@ -9,6 +9,7 @@ import pytest
 import soundfile
 
 from lit_bwe import audio
+from lit_bwe.errors import UserError
 
 LIST = b"LIST\x12\0\0\0INFOISFT\5\0\0\0tool\0\0"
 TRAILERS = {
@@ -67,6 +68,25 @@ def test_joined_wav_files_of_different_formats(size, narrow, read, caplog):
     parts = [wav(narrow, subtype="ULAW") + LIST, wav(-narrow, subtype="FLOAT", container="RF64"), wav(narrow[:5001])]
     joined = b"".join(part if size is None else stating(part, size) for part in parts)
     assert np.array_equal(read(joined), np.concatenate([read(part) for part in parts])) and not caplog.text
+
+
+@pytest.mark.parametrize("container", ["WAV", "AIFF", "AU", "NIST"])
+def test_joined_files_of_other_containers(container, narrow, read, caplog):
+    soundfile.write(file := io.BytesIO(), narrow, 8000, "PCM_16", "BIG", container)
+    data = file.getvalue()
+    assert np.array_equal(read(data * 2), np.tile(read(data), (2, 1))) and not caplog.text
+
+
+def test_a_wav_file_cut_anywhere_in_its_header_is_refused(narrow, read):
+    data = wav(narrow)
+    for length in range(44):
+        with pytest.raises(UserError, match="cannot read"):
+            read(data[:length])
+
+
+def test_a_wav_file_without_its_header_points_to_the_option(read):
+    with pytest.raises(UserError, match="--encoding"):
+        read(b"\xd5" * 800)
 
 
 def test_joined_wav_files_get_the_highest_rate_and_the_most_channels(narrow, speech, read):

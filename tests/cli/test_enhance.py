@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -101,6 +102,28 @@ def test_a_second_run_does_not_enhance_its_own_outputs(output, suffix, tmp_path,
         assert enhance("calls", "-o", output, "--format", suffix, again) == 0
         assert len(listing(tmp_path / "calls")) == 2
     assert soundfile.info(f"{output}/a.{suffix}").duration == 1
+
+
+def test_a_wildcard_that_takes_in_the_output_folder_enhances_nothing_twice(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.ulaw").write_bytes(b"\xff" * 8000)
+    for _ in range(2):
+        assert enhance(*map(str, tmp_path.iterdir()), "-o", "out", "--overwrite") == 0
+        assert listing(tmp_path / "out") == ["a.wav"]
+
+
+def test_a_transport_stream_is_told_from_typescript_and_every_extension_left_out_is_named(tmp_path, capsys):
+    with av.open(tmp_path / "a.ts", "w") as file:
+        stream = file.add_stream("aac", 8000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.zeros((1, 8000), np.float32), "flt", "mono")
+        frame.rate, frame.pts = 8000, 0
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+    others = [f"b.{suffix}" for suffix in "ts c d e f g h i j k l m".split()]
+    for name in others:
+        (tmp_path / name).write_text("Good morning")
+    assert enhance(str(tmp_path), "-o", str(tmp_path / "out"), "--model", "upsample") == 0
+    told = capsys.readouterr().err
+    assert listing(tmp_path / "out") == ["a.wav"] and all(name in told for name in others)
 
 
 def test_an_output_is_as_private_as_its_input(calls, tmp_path):
