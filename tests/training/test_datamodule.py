@@ -60,8 +60,8 @@ def test_clips_are_aligned_with_their_targets(augmentation):
 def test_a_handset_thins_the_bass_and_keeps_its_phase():
     (batch,) = batches(1, channels="clean", clip_seconds=1.5, augmentation=Augmentation(high_pass=1))
     sent = audio.resample(batch["wide"].numpy().T.copy(), 16000, 8000).T
-    heard, meant = (np.fft.rfft(rows)[:, 150:300] for rows in (batch["narrow"].numpy(), sent))  # 100 to 200 Hz
-    response = (heard * meant.conj()).sum() / np.square(np.abs(meant)).sum()
+    received, clean = (np.fft.rfft(rows)[:, 150:300] for rows in (batch["narrow"].numpy(), sent))  # 100 to 200 Hz
+    response = (received * clean.conj()).sum() / np.square(np.abs(clean)).sum()
     assert 0.1 < abs(response) < 0.85 and abs(np.angle(response)) < 0.05
 
 
@@ -234,9 +234,9 @@ def test_recorded_noise_is_in_the_input_and_10_db_lower_in_the_target(tmp_path):
         spectra = abs(np.fft.rfft(rows)) / rows.shape[1]
         return spectra[:, 1536], spectra[:, 1536] > 10 * spectra[:, 1500:1530].mean(1)
 
-    (heard, present), (kept, _) = whistles(noisy, "narrow"), whistles(noisy, "wide")
+    (given, present), (kept, _) = whistles(noisy, "narrow"), whistles(noisy, "wide")
     assert 4 <= present.sum() <= 18 and not whistles(plain, "narrow")[1].any()
-    assert np.median(kept[present] / heard[present]) == pytest.approx(0.3, abs=0.05)
+    assert np.median(kept[present] / given[present]) == pytest.approx(0.3, abs=0.05)
 
 
 def test_a_recorded_room_reverberates_input_and_target_with_no_delay(tmp_path):
@@ -329,3 +329,28 @@ def test_a_checkpoints_split_outlasts_changes_to_the_corpus(tmp_path, speech):
     trained = state["held_out"]["speakers"]
     write_speakers(tmp_path / "copy", speech, ["train/x", "valid/y", "test/z", f"test/{trained[0]}"])
     assert held_out(tmp_path / "copy", state) == [{"y"}, {"z"}]
+
+
+def test_a_test_folder_that_came_after_the_run_is_scored_without_its_training_speakers(tmp_path, speech):
+    write_speakers(tmp_path, speech, ["train/a", "valid/b"])
+    data = SpeechDataModule(tmp_path)
+    data.trained_on = SpeechDataModule(tmp_path).state_dict()
+    write_speakers(tmp_path, speech, ["test/a", "test/c"])
+    assert [each.name for each in data.splits.test] == ["test/c/1.wav"]
+
+
+def test_calls_change_neither_the_names_nor_the_bounds_of_a_long_recordings_parts(tmp_path, demo):
+    """Otherwise a checkpoint that is tested on calls, or without them, would be scored on its training speech."""
+    long = np.concatenate([audio.read_mono(path, 16000) for path in audio.find_audio(demo)])[: 75 * 16000]
+    write_speakers(tmp_path, long, ["wide"])
+    (tmp_path / "calls").mkdir()
+    soundfile.write(tmp_path / "calls/1.wav", channels.parse("clean")(long)[22 * 8000 :], 8000)
+
+    def spans(inputs):
+        splits = SpeechDataModule(tmp_path / "wide", inputs=inputs).splits
+        parts = splits.train + splits.valid + splits.test
+        return {each.name: (round(each.start / 16000), round(each.seconds)) for each in parts}
+
+    whole = spans(None)
+    assert whole.pop("1.wav") == (0, 15)
+    assert spans(tmp_path / "calls") == whole | {"1@15s.wav": (22, 8)}

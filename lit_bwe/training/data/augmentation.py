@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from scipy.signal import oaconvolve
 
-from lit_bwe.audio import NARROW_RATE, WIDE_RATE, resample
+from lit_bwe.audio import NARROW_RATE, resample
 from lit_bwe.channels import Channel
 from lit_bwe.dsp import filters
 from lit_bwe.training.data.sounds import add_tone, coloured_noise, equalise, rms
@@ -105,7 +105,8 @@ class Augmentation:
             sound = filters.apply(filters.high_pass(10 * int(random.integers(15, 33)), rate), sound)
         if line.rate == NARROW_RATE and random.random() < self.downsampler:
             edge, width = 50 * int(random.integers(62, 81)), 100 * int(random.integers(2, 9))
-            return filters.apply(filters.low_pass(edge, width), resample(sound, rate, WIDE_RATE))[::2]
+            twice = 2 * line.rate
+            return filters.apply(filters.low_pass(edge, width, twice), resample(sound, rate, twice))[::2]
         return line.send(sound, rate)
 
 

@@ -1,12 +1,12 @@
 """Data sets whose items are whole batches. Each depends on its number alone, so workers and resuming change nothing."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from torch.utils.data import Dataset, DistributedSampler
+from torch.utils.data import Dataset
 
 from lit_bwe.audio import NARROW_TO_WIDE, Rates, fit_length
 from lit_bwe.channels import Channel
@@ -36,23 +36,6 @@ class Utterances(Dataset[Batch]):
         batch = stack([row(narrow, fit_length(wide, self.rates.to_output(len(narrow))), bandwidth(wide, self.rates))])
         names = {"channel": channel.label, "speaker": utterance.speaker, "utterance": utterance.name}
         return batch | names | {"is_example": utterance in self.examples}
-
-
-class BatchNumbers(DistributedSampler[int]):
-    """Deals `count` batch numbers to each process, from the turn that `start` gives when an epoch begins.
-
-    Lightning leaves a `DistributedSampler` in place, where its own would repeat items to even out the processes.
-    """
-
-    def __init__(self, count: int, rank: int, processes: int, start: Callable[[], int] = int) -> None:
-        self.count, self.rank, self.num_replicas, self.start, self.shuffle = count, rank, processes, start, False
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __iter__(self) -> Iterator[int]:
-        start = self.start()
-        yield from (turn * self.num_replicas + self.rank for turn in range(start, start + self.count))
 
 
 def bandwidth(speech: np.ndarray, rates: Rates = NARROW_TO_WIDE) -> float:

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from torch.utils.data import Dataset
 
 from lit_bwe.audio import WIDE_RATE, Rates, fit_length, resample
-from lit_bwe.channels import Channel
+from lit_bwe.channels import Channel, expand
 from lit_bwe.errors import UserError
 from lit_bwe.training.data.augmentation import Augmentation
 from lit_bwe.training.data.batches import Batch, bandwidth, row, stack
@@ -104,6 +104,20 @@ class RecordedClips(Clips):
         spare = max(0, utterance.frames - round(self.length * utterance.rate / self.rates.input))
         narrow, wide = utterance.recorded_pair(int(random.integers(spare + 1)), self.length, self.rates)
         return row(narrow, wide, bandwidth(wide, self.rates))
+
+
+def channel_weights(channels: str | list[str] | dict[str, float]) -> dict[Channel, float]:
+    """A group such as `amr` shares its weight among its members."""
+    if not isinstance(channels, dict):
+        channels = dict.fromkeys([channels] if isinstance(channels, str) else channels, 1.0)
+    if any(weight < 0 for weight in channels.values()) or not sum(channels.values()):
+        raise UserError("data.channels needs a channel with a weight above zero, and none below")
+    weights: dict[Channel, float] = {}
+    for label, weight in channels.items():
+        members = expand([label])
+        for member in members:
+            weights[member] = weights.get(member, 0) + weight / len(members)
+    return {channel: weight for channel, weight in weights.items() if weight}
 
 
 def draw_channel(channels: Mapping[Channel, float], random: Generator) -> Channel:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lit_bwe import audio
-from lit_bwe.dsp.alignment import Alignment, align
+from lit_bwe.dsp.alignment import RATE, Alignment, align
 from lit_bwe.dsp.bandwidth import has_high_band
 from lit_bwe.errors import UserError
 from lit_bwe.evaluation.folders import match_folders
@@ -22,6 +22,20 @@ INDEX_FORMAT = 2
 LEAST_RATE_SHARE = 0.9  # of the model's output rate, so that 44.1 kHz serves for 48
 
 
+def read_corpus(
+    root: Path, rates: audio.Rates, stem_ending: str, in_parts: bool, inputs: Path | None
+) -> tuple[list[Utterance], list[str]]:
+    """The utterances, which have the same names with any `inputs` or none, and a line for each unusable file."""
+    corpus, problems = index(root, rates)
+    if not corpus:
+        raise UserError(f"{root} holds no usable wideband speech: {problems[0]}")
+    corpus = [each for each in corpus if each.file.rpartition(".")[0].endswith(stem_ending)]
+    if in_parts:
+        corpus = [part for each in corpus for part in each.parts()]
+    corpus, unpaired = _with_calls(corpus, root, inputs) if inputs else (corpus, [])
+    return corpus, problems + unpaired
+
+
 def index(root: Path, rates: audio.Rates = audio.NARROW_TO_WIDE) -> tuple[list[Utterance], list[str]]:
     """The usable recordings below `root`, and a line for each other one."""
     files = {"/".join(path.parts[len(root.parts) :]): [path] for path in audio.find_audio(root)}
@@ -29,8 +43,8 @@ def index(root: Path, rates: audio.Rates = audio.NARROW_TO_WIDE) -> tuple[list[U
     return [Utterance(root, file, *entry) for file, entry in entries.items()], problems
 
 
-def with_calls(corpus: list[Utterance], root: Path, inputs: Path) -> tuple[list[Utterance], list[str]]:
-    """The stretch of each recording that its namesake in `inputs` covers, and a line for each that has none."""
+def _with_calls(corpus: list[Utterance], root: Path, inputs: Path) -> tuple[list[Utterance], list[str]]:
+    """The stretch of each utterance that its file's namesake in `inputs` covers, and a line for each file with none."""
     matches = match_folders(root, inputs)
     files = {each.file: [root / each.file, *matches[root / each.file]] for each in corpus}
     entries, problems = _remembered((root, inputs), files, _align, "Aligning the calls")
@@ -39,9 +53,12 @@ def with_calls(corpus: list[Utterance], root: Path, inputs: Path) -> tuple[list[
         entry, alignment = entries[utterance.file]
         path = files[utterance.file][1]
         call = Call(Utterance(path.parent, path.name, *entry), Alignment(*alignment))
-        overlap = call.alignment.overlap(utterance.seconds, call.recording.seconds)
-        start, stop = (round(seconds * utterance.rate) for seconds in overlap)
-        paired.append(replace(utterance, start=start, frames=stop - start, call=call))
+        overlap = call.alignment.overlap((utterance.start + utterance.frames) / utterance.rate, call.recording.seconds)
+        start, stop = (max(utterance.start, round(seconds * utterance.rate)) for seconds in overlap)
+        if stop - start >= min(utterance.rate, utterance.frames / 2):  # a call may miss or only graze a part
+            paired.append(replace(utterance, start=start, frames=stop - start, call=call))
+    if not paired:
+        raise UserError(f"{inputs} holds no usable call: {problems[0] if problems else 'all are too short'}")
     return paired, problems
 
 
@@ -106,10 +123,9 @@ def _align(file: str, paths: list[Path]) -> tuple:
     reference, *calls = paths
     if len(calls) != 1:
         raise UserError(f"{reference} has {len(calls)} calls of its name, not one")
-    rate = audio.NARROW_RATE
-    signals = [audio.read_mono(path, rate) for path in paths]
+    signals = [audio.read_mono(path, RATE) for path in paths]
     try:
-        alignment = align(signals[0], rate, signals[1], rate)
+        alignment = align(signals[0], RATE, signals[1], RATE)
     except UserError as error:
         raise UserError(f"{calls[0]} cannot be aligned with {reference}: {error}") from error
     if not alignment.exact:

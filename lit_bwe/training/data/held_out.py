@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lit_bwe.training.data.recordings import Utterance
-from lit_bwe.training.data.splits import Splits, speakers_of, split
+from lit_bwe.training.data.splits import Splits, ready_split, speakers_of, split, without
 
 
 def fingerprint(utterances: list[Utterance]) -> str:
@@ -22,7 +22,7 @@ def split_as_trained(corpus: list[Utterance], options: dict[str, Any], run: Mapp
     if any(options.values()) and options != run["split"]:
         return split(corpus, **options)
     if "held_out" in run:
-        return _recorded(corpus, run["held_out"]) or _unheard(split(corpus, **options), run["held_out"]["speakers"])
+        return _as_recorded(corpus, options, run["held_out"])
     # Format 1 has only fingerprints.
     if run["corpus"] == fingerprint(corpus):
         return split(corpus, **run["split"])
@@ -30,23 +30,22 @@ def split_as_trained(corpus: list[Utterance], options: dict[str, Any], run: Mapp
     if fingerprint(splits.train) != run["training_set"]:
         splits.notices.append(
             "the checkpoint was trained on other files and does not list its split; if these overlap with them, "
-            "name the speakers that it never heard with --data.test_speakers"
+            "name the speakers that it was not trained on with --data.test_speakers"
         )
     return splits
 
 
-def _recorded(corpus: list[Utterance], names: Mapping[str, list[str]]) -> Splits | None:
-    """The utterances that the run held out, whatever was added since. None if this is another corpus."""
-    by_name = {each.name: each for each in corpus}
+def _as_recorded(corpus: list[Utterance], options: dict[str, Any], names: Mapping[str, list[str]]) -> Splits:
+    """The utterances that the run held out, whatever was added since. Of another corpus, its new speakers."""
+    by_name, trained = {each.name: each for each in corpus}, set(names["speakers"])
     valid, test = ([by_name[name] for name in names[key] if name in by_name] for key in ("valid", "test"))
+    if not valid and not test:
+        splits = split(corpus, **options)
+        if both := trained & speakers_of(splits.valid + splits.test):
+            splits.notices.append(f"{len(both)} speakers that the model was trained on are left out: {min(both)}, …")
+        return Splits([], without(splits.valid, trained), without(splits.test, trained), splits.notices)
     missing = len(names["valid"]) + len(names["test"]) - len(valid) - len(test)
+    if not names["test"]:  # a test folder may have come since
+        test = without([each for each in corpus if ready_split(each) == "test"], trained | speakers_of(valid))
     notices = [f"{missing} of the utterances that the run held out are no longer there"] if missing else []
-    return Splits([], valid, test, notices) if valid or test else None
-
-
-def _unheard(splits: Splits, training_speakers: list[str]) -> Splits:
-    """For a copy of the run's corpus under other names, or a part of it."""
-    heard = set(training_speakers) & speakers_of(splits.valid + splits.test)
-    valid, test = ([each for each in part if each.speaker not in heard] for part in (splits.valid, splits.test))
-    notices = [f"{len(heard)} speakers that the model was trained on are left out: {min(heard)}, …"] if heard else []
-    return Splits([], valid, test, splits.notices + notices)
+    return Splits([], valid, test, notices)

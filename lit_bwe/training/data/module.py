@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import signal
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -13,19 +12,19 @@ from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
 from lit_bwe.audio import NARROW_RATE, NARROW_TO_WIDE, Rates
-from lit_bwe.channels import Channel, expand
+from lit_bwe.channels import Channel
 from lit_bwe.errors import UserError, require_positive
 from lit_bwe.evaluation.scoring import EXAMPLES, spread
 from lit_bwe.files import ASSETS
-from lit_bwe.progress import cores
 from lit_bwe.training.data import sources
 from lit_bwe.training.data.augmentation import Augmentation
-from lit_bwe.training.data.batches import Batch, BatchNumbers, Utterances
-from lit_bwe.training.data.clips import Clips, RecordedClips, draw_channel, draw_weights
-from lit_bwe.training.data.corpus import index, with_calls
+from lit_bwe.training.data.batches import Batch, Utterances
+from lit_bwe.training.data.clips import Clips, RecordedClips, channel_weights, draw_channel, draw_weights
+from lit_bwe.training.data.corpus import read_corpus
 from lit_bwe.training.data.held_out import fingerprint, record, split_as_trained
+from lit_bwe.training.data.loader import loader
 from lit_bwe.training.data.recordings import Utterance, cache_folder
-from lit_bwe.training.data.splits import Splits, speakers_of, split
+from lit_bwe.training.data.splits import Splits, split
 from lit_bwe.training.data.surroundings import Surroundings
 
 logger = logging.getLogger(__name__)
@@ -97,6 +96,8 @@ class SpeechDataModule(LightningDataModule):
         require_positive(valid_utterances=valid_utterances)
         if num_workers is not None and num_workers < 0:
             raise UserError(f"num_workers must be zero or more, not {num_workers}")
+        if (noise or rooms) and (inputs or clip_seconds is None):
+            raise UserError("data.noise and data.rooms change only simulated clips, not real calls or whole utterances")
         self.download, self.stem_ending = download, ""
         if dataset is not None:
             if root or download:
@@ -106,11 +107,12 @@ class SpeechDataModule(LightningDataModule):
             sources.archives(download)
         self.root = Path(root or (cache_folder() / download if download else DEMO)).expanduser().resolve()
         labels = channels, valid_channels or None, test_channels or None
-        self._channels = [None if each is None else _weighted(each) for each in labels]
+        self._channels = [None if each is None else channel_weights(each) for each in labels]
         lists = {"speakers": speakers, "valid_speakers": valid_speakers, "test_speakers": test_speakers}
         self.split_options: dict[str, Any] = {key: list(map(str, names or [])) for key, names in lists.items()}
         self.split_options["by_utterance"] = split == "utterance"
-        self.trained_on: dict[str, Any] = {}  # the `state_dict` in a checkpoint that is scored or resumed
+        self.trained_on: dict[str, Any] = {}  # the `state_dict` in a checkpoint that is scored
+        self._in_parts = True  # a run of format 1 kept long files whole
         self.clip_seconds, self.batch_size, self.batches_per_epoch = clip_seconds, batch_size, batches_per_epoch
         self.valid_utterances, self.speaker_exponent, self.emphasis = valid_utterances, speaker_exponent, emphasis or {}
         self.augmentation = augmentation or (Augmentation.of_surroundings(bool(rooms)) if noise or rooms else None)
@@ -118,8 +120,7 @@ class SpeechDataModule(LightningDataModule):
         self.noise, self.rooms, self.inputs = folders
         if inputs:
             self._channels = [{RECORDED: 1.0}, None, None]
-        self._rates = rates
-        self.num_workers = num_workers
+        self._rates, self.num_workers = rates, num_workers
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
         self.turn = 0  # batches that this process has trained on
 
@@ -130,7 +131,7 @@ class SpeechDataModule(LightningDataModule):
 
     @property
     def channels(self) -> dict[Channel, float]:
-        return self._channels[0] or _weighted("amr" if self.rates.input == NARROW_RATE else "clean")
+        return self._channels[0] or channel_weights("amr" if self.rates.input == NARROW_RATE else "clean")
 
     @property
     def valid_channels(self) -> list[Channel]:
@@ -142,20 +143,9 @@ class SpeechDataModule(LightningDataModule):
 
     @cached_property
     def splits(self) -> Splits:
-        corpus, problems = index(self.root, self.rates)
-        if not corpus:
-            raise UserError(f"{self.root} holds no usable wideband speech: {problems[0]}")
-        corpus = [each for each in corpus if each.file.rpartition(".")[0].endswith(self.stem_ending)]
-        self._corpus = fingerprint(corpus)
-        if self.inputs:
-            corpus, unpaired = with_calls(corpus, self.root, self.inputs)
-            if not corpus:
-                raise UserError(f"{self.inputs} holds no usable call: {unpaired[0]}")
-            problems += unpaired
         run = self.trained_on
-        self._in_parts = not run or run.get("in_parts", False)  # format 1 kept long files whole
-        if self._in_parts:
-            corpus = [part for each in corpus for part in each.parts()]
+        in_parts = run.get("in_parts", False) if run else self._in_parts
+        corpus, problems = read_corpus(self.root, self.rates, self.stem_ending, in_parts, self.inputs)
         splits = split_as_trained(corpus, self.split_options, run) if run else split(corpus, **self.split_options)
         splits.notices += [f"{problem}; it is left out" for problem in problems]
         return splits
@@ -168,8 +158,7 @@ class SpeechDataModule(LightningDataModule):
             logger.info("using the tiny bundled demo corpus; pass --data.root DIR to use your own speech")
         for notice in self.splits.notices:
             logger.warning("%s", notice)
-        parts = {"train": self.splits.train, "valid": self.splits.valid, "test": self.splits.test}
-        logger.info("; ".join(f"{name}: {_describe(part)}" for name, part in parts.items() if part))
+        logger.info("%s", self.splits)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         train = self.splits.train
@@ -182,10 +171,9 @@ class SpeechDataModule(LightningDataModule):
         changes = self.augmentation, Surroundings.find(self.noise, self.rooms, train)
         kind = RecordedClips if self.inputs else Clips
         clips = kind(train, weights, self.channels, self.rates, length, self.batch_size, self.seed, *changes)
-        rank, processes = self._place()
         seconds = sum(utterance.seconds for utterance in train)
-        count = self.batches_per_epoch or math.ceil(seconds / (self.clip_seconds * self.batch_size * processes))
-        return self._loader(clips, BatchNumbers(count, rank, processes, self._turn))
+        count = self.batches_per_epoch or self._share(seconds / (self.clip_seconds * self.batch_size))
+        return loader(clips, count, self.trainer, self.num_workers, lambda: self.turn)
 
     def val_dataloader(self) -> DataLoader[Batch]:
         if not self.splits.valid:
@@ -211,7 +199,6 @@ class SpeechDataModule(LightningDataModule):
             "turn": self.turn,
             "seed": self.seed,
             "training_set": fingerprint(self.splits.train),
-            "corpus": self._corpus,
             "split": self.split_options,
             "in_parts": self._in_parts,
             "held_out": record(self.splits),
@@ -221,64 +208,19 @@ class SpeechDataModule(LightningDataModule):
         if self.trainer and self.trainer.state.fn != "fit":
             return
         if not state_dict.get("in_parts"):
-            self.trained_on = {key: value for key, value in state_dict.items() if key != "held_out"}
+            self._in_parts = False
             vars(self).pop("splits", None)
-        if state_dict["training_set"] != self.state_dict()["training_set"]:
+        if state_dict["training_set"] != fingerprint(self.splits.train):
             raise UserError(
                 f"the checkpoint was trained on other files than those of {self.root}; resume with its run's "
                 "config.yaml, or start a new run from its weights with --model.init_from"
             )
         self.turn, self.seed = state_dict["turn"], state_dict["seed"]
 
-    def _turn(self) -> int:
-        return self.turn
-
-    def _place(self) -> tuple[int, int]:
-        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+    def _share(self, batches: float) -> int:
+        return math.ceil(batches / (self.trainer.world_size if self.trainer else 1))
 
     def _once(self, items: list[tuple[Utterance, Channel]], seconds: float | None = None) -> DataLoader[Batch]:
-        rank, processes = self._place()
         examples = spread(list(dict.fromkeys(utterance for utterance, _ in items)), EXAMPLES)
-        return self._loader(
-            Utterances(items, self.rates, seconds, examples),
-            BatchNumbers(math.ceil(len(items) / processes), rank, processes),
-        )
-
-    def _loader(self, batches: Dataset[Batch], numbers: BatchNumbers) -> DataLoader[Batch]:
-        workers = self.num_workers
-        if workers is None:
-            workers = min(8, max(0, cores() // (self.trainer.num_devices if self.trainer else 1) - 2))
-        on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
-        return DataLoader(
-            batches,
-            None,
-            sampler=numbers,
-            num_workers=workers,
-            pin_memory=on_gpu,
-            worker_init_fn=_ignore_interrupts,
-            persistent_workers=workers > 0,  # where workers are spawned, each start imports torch again
-        )
-
-
-def _weighted(channels: str | list[str] | dict[str, float]) -> dict[Channel, float]:
-    """A group such as `amr` shares its weight among its members."""
-    if not isinstance(channels, dict):
-        channels = dict.fromkeys([channels] if isinstance(channels, str) else channels, 1.0)
-    if any(weight < 0 for weight in channels.values()) or not sum(channels.values()):
-        raise UserError("data.channels needs a channel with a weight above zero, and none below")
-    weights: dict[Channel, float] = {}
-    for label, weight in channels.items():
-        members = expand([label])
-        for member in members:
-            weights[member] = weights.get(member, 0) + weight / len(members)
-    return {channel: weight for channel, weight in weights.items() if weight}
-
-
-def _describe(utterances: list[Utterance]) -> str:
-    speakers, minutes = len(speakers_of(utterances)), sum(each.seconds for each in utterances) / 60
-    return f"{len(utterances)} files, {speakers} speaker{'s' * (speakers != 1)}, {minutes:.1f} min"
-
-
-def _ignore_interrupts(worker: int) -> None:
-    """The trainer still needs batches while it saves and stops."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+        batches = Utterances(items, self.rates, seconds, examples)
+        return loader(batches, self._share(len(items)), self.trainer, self.num_workers)

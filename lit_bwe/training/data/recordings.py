@@ -36,11 +36,12 @@ class Utterance:
     copy: str | None = None  # the decoded form of a long file that cannot seek
     start: int = 0
     call: "Call | None" = None
+    part: int = 0  # the second at which a part of a long file begins, however little of it a call covers
 
     @property
     def name(self) -> str:
         path = PurePosixPath(self.file)
-        return str(path.with_stem(f"{path.stem}@{self.start // self.rate}s")) if self.start >= self.rate else self.file
+        return str(path.with_stem(f"{path.stem}@{self.part}s")) if self.part else self.file
 
     @property
     def seconds(self) -> float:
@@ -50,7 +51,7 @@ class Utterance:
         """A long recording as utterances that can be held out and scored apart."""
         count = round(self.seconds / PART_SECONDS) if self.seconds > LONG_SECONDS else 1
         cuts = pairwise(self.frames * place // count for place in range(count + 1))
-        return [replace(self, start=self.start + start, frames=stop - start) for start, stop in cuts]
+        return [replace(self, start=start, frames=stop - start, part=start // self.rate) for start, stop in cuts]
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """Mono frames at the file's own rate, with silence where the range passes either end."""

@@ -20,6 +20,10 @@ class Splits:
     test: list[Utterance] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
+    def __str__(self) -> str:
+        parts = {"train": self.train, "valid": self.valid, "test": self.test}
+        return "; ".join(f"{name}: {_describe(part)}" for name, part in parts.items() if part)
+
 
 def split(
     corpus: list[Utterance],
@@ -36,17 +40,16 @@ def split(
     if both := set(valid_speakers) & set(test_speakers):
         raise UserError(f"{min(both)} is both a validation and a test speaker; choose one")
 
-    named = [each for each in corpus if each.speaker in (*valid_speakers, *test_speakers)]
-    ready = any(_ready_split(each) == "train" for each in corpus)
+    ready = any(ready_split(each) == "train" for each in corpus)
     splits = _from_folders(corpus) if ready else Splits(corpus)
     if by_utterance:
         splits.valid, splits.test = [], []
     for name in ("train", "valid", "test"):
-        setattr(splits, name, _without(getattr(splits, name), named))
+        setattr(splits, name, without(getattr(splits, name), {*valid_speakers, *test_speakers}))
     if speakers:
         splits.train = [each for each in splits.train if each.speaker in speakers]
-    splits.valid = [each for each in named if each.speaker in valid_speakers] or splits.valid
-    splits.test = [each for each in named if each.speaker in test_speakers] or splits.test
+    splits.valid = [each for each in corpus if each.speaker in valid_speakers] or splits.valid
+    splits.test = [each for each in corpus if each.speaker in test_speakers] or splits.test
 
     missing = [name for name in ("valid", "test") if not getattr(splits, name)]
     if ready and splits.valid and not by_utterance:
@@ -58,8 +61,8 @@ def split(
 
     if not splits.train or not splits.valid:
         raise UserError("there are too few usable recordings to train on some and validate on others")
-    if not by_utterance and (heard := speakers_of(splits.train) & speakers_of(splits.valid + splits.test)):
-        splits.notices.append(f"the ready folders put {len(heard)} training speakers in valid or test: {min(heard)}, …")
+    if not by_utterance and (both := speakers_of(splits.train) & speakers_of(splits.valid + splits.test)):
+        splits.notices.append(f"the ready folders put {len(both)} training speakers in valid or test: {min(both)}, …")
     return splits
 
 
@@ -67,14 +70,14 @@ def _from_folders(corpus: list[Utterance]) -> Splits:
     splits = Splits()
     strays: list[Utterance] = []
     for utterance in corpus:
-        name = _ready_split(utterance)
+        name = ready_split(utterance)
         (getattr(splits, name) if name else strays).append(utterance)
     if strays:
         splits.notices.append(f"{len(strays)} files outside train, valid and test are not used: {strays[0].name}, …")
     return splits
 
 
-def _ready_split(utterance: Utterance) -> str | None:
+def ready_split(utterance: Utterance) -> str | None:
     for folder in utterance.name.lower().split("/")[:-1]:
         if match := READY_FOLDER.fullmatch(folder):
             return next(name for name, text in match.groupdict().items() if text)
@@ -107,6 +110,10 @@ def speakers_of(utterances: Iterable[Utterance]) -> set[str]:
     return {utterance.speaker for utterance in utterances}
 
 
-def _without(utterances: list[Utterance], others: list[Utterance]) -> list[Utterance]:
-    speakers = speakers_of(others)
+def _describe(utterances: list[Utterance]) -> str:
+    speakers, minutes = len(speakers_of(utterances)), sum(each.seconds for each in utterances) / 60
+    return f"{len(utterances)} files, {speakers} speaker{'s' * (speakers != 1)}, {minutes:.1f} min"
+
+
+def without(utterances: list[Utterance], speakers: Collection[str]) -> list[Utterance]:
     return [utterance for utterance in utterances if utterance.speaker not in speakers]
