@@ -12,7 +12,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 from lit_bwe.errors import UserError, unknown
 from lit_bwe.evaluation.metrics import METRICS, STANDARD
 from lit_bwe.files import read_yaml
-from lit_bwe.search.schema import Section
+from lit_bwe.search.schema import Schema
 from lit_bwe.search.space import Space, fit_key
 from lit_bwe.training.presets import find_config
 
@@ -26,15 +26,15 @@ RESERVED = {
     "ckpt_path": "the same command resumes a study, and --model.init_from starts trials from given weights",
 }
 PACKAGE = Path(__file__).parents[1]
-FOLDERS = (PACKAGE / "sweeps", PACKAGE.parent / "sweeps")  # in a wheel, in a checkout
+SWEEPS = next(filter(Path.is_dir, (PACKAGE / "sweeps", PACKAGE.parent / "sweeps")))  # in a wheel, in a checkout
 
 
-class Bounds(Section):
+class Bounds(Schema):
     min: float = -math.inf
     max: float = math.inf
 
 
-class Sweep(Section):
+class Sweep(Schema):
     name: str
     preset: str
     objective: dict[str, str]
@@ -55,9 +55,8 @@ class Sweep(Section):
         names = list(map(str, given if isinstance(given, list) and given else [given]))
         if re.match(r"(val/)?loss|\w+_gain", names[0]) or names[0] in COSTS:
             raise UserError(f"must start with a validation metric such as pesq_wb, which {names[0]} is not")
-        for name in names:
-            if best_of(name) == "zero":
-                raise UserError(f"{name} is best at 0, so make it a constraint")
+        if centred := [name for name in names if best_of(name) == "zero"]:
+            raise UserError(f"{centred[0]} is best at 0, so make it a constraint")
         return {name: best_of(name) for name in names}
 
     @model_validator(mode="after")
@@ -85,10 +84,6 @@ class Sweep(Section):
     @property
     def grid(self) -> list[dict[str, Any]]:
         return self.space.grid() if self.sampler == "grid" else []
-
-    @property
-    def budget(self) -> int:
-        return self.trials or len(self.grid)
 
     def make_sampler(self, trial_number: int) -> optuna.samplers.BaseSampler:
         """Seeded by the trial's number, machines never draw the same, and a resumed study goes on as it would."""
@@ -126,30 +121,16 @@ def best_of(measure: str) -> str:
     return "min" if measure in COSTS else METRICS[metric].best
 
 
-def find_sweep(source: str) -> Path:
-    if Path(source).is_file():
-        return Path(source)
-    if Path(source).suffix:
-        raise UserError(f"{source} is not a file")
-    shipped = {path.stem: path for path in sorted(next(f for f in FOLDERS if f.is_dir()).glob("*.yaml"))}
-    if source not in shipped:
-        raise unknown("sweep", source, shipped)
-    return shipped[source]
-
-
 def load_sweep(source: str, overrides: Sequence[tuple[str, Any]] = (), **changes: Any) -> Sweep:
     """`overrides` are further `fit` settings, and `changes` replace the file's own keys."""
-    path = find_sweep(source)
+    path = find_config(source, SWEEPS, "sweep")
     given = read_yaml(path)
     if not isinstance(given, dict) or not isinstance(fit := given.get("fit") or {}, dict):
         raise UserError(f"{path}: a sweep and its fit section must be mappings, with one `name: value` a line")
     given = {"name": path.stem} | given | {key: value for key, value in changes.items() if value is not None}
     if Path(preset := str(given.get("preset"))).suffix:
         given["preset"] = str((path.parent / Path(preset).expanduser()).resolve())
-    try:
-        return Sweep.parse(given | {"fit": [*flatten(fit), *overrides]})
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
+    return Sweep.parse(given | {"fit": [*flatten(fit), *overrides]}, path)
 
 
 def flatten(settings: dict[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-import wandb
 from lightning.pytorch import Callback, Trainer
 
 from lit_bwe import inference
@@ -53,6 +52,5 @@ def fit(arguments: list[str], may_go_on: Callable[..., bool]) -> tuple[Any, ...]
         note = str(error) if isinstance(error, UserError) else traceback.format_exception_only(error)[0].strip()
         return "failed", note[:500], reporter.trained
     finally:
-        wandb.finish(exit_code=1)  # if a run is still open, the next trial would join it
         gc.collect()
     return ("finished",)

@@ -1,5 +1,6 @@
 """Checks a sweep file's sections with pydantic, and tells a mistake in one line."""
 
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -7,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from lit_bwe.errors import UserError, unknown
 
 
-class Section(BaseModel):
+class Schema(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False, frozen=True)
 
     @model_validator(mode="before")
@@ -20,12 +21,12 @@ class Section(BaseModel):
         return {key: value for key, value in given.items() if value is not None}
 
     @classmethod
-    def parse(cls, given: Any) -> Self:
+    def parse(cls, given: Any, path: Path) -> Self:
         try:
             return cls.model_validate(given)
         except ValidationError as errors:
             error = errors.errors()[0]
-        keys: list[object] = []
+        keys: list[object] = [path]
         for key in error["loc"]:  # which also names the members of a union
             if isinstance(given, dict) and (key in given or error["type"] == "missing"):
                 keys, given = [*keys, key], given.get(key)

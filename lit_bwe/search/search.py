@@ -35,14 +35,14 @@ def run_sweep(sweep: Sweep, folder: Path, storage: str | None = None, workers: i
         warnings.filterwarnings("ignore", "Heartbeat of storage")  # `Search` sends the heartbeats itself
         if earlier and earlier.scored() and earlier.id != opened[0].user_attrs["id"]:
             raise UserError(f"{folder} holds another study ({earlier.name}): give its --storage, or another -o")
-        log.info("study %s: %d trials, in %s (each trial's output is in %s/)", sweep.name, sweep.budget, folder, LOGS)
         return Search(sweep, *opened, folder).run([Worker(index, workers) for index in range(workers)])
 
 
 class Search:
     def __init__(self, sweep: Sweep, study: optuna.Study, database: Database, folder: Path) -> None:
         self.sweep, self.study, self.database, self.folder = sweep, study, database, folder
-        self.study.pruner = sweep.make_pruner()
+        self.study.pruner, self.budget = sweep.make_pruner(), sweep.trials or len(sweep.grid)
+        log.info("study %s: %d trials, in %s (each trial's output is in %s/)", sweep.name, self.budget, folder, LOGS)
         self.active: dict[Worker, Attempt] = {}
         self.seen: set[int] = set()
         self.ended: dict[int, str | None] = {}  # for each trial of this command, why it was rejected
@@ -75,22 +75,18 @@ class Search:
         return self.study.get_trials(deepcopy=False, states=states or None)
 
     def _check_heartbeats(self) -> None:
-        study_id = self.database.get_study_id_from_name(self.sweep.name)
-
-        def beat(numbers: set[int]) -> None:
-            self.seen |= numbers
-            for n in numbers:
-                self.database.record_heartbeat(self.database.get_trial_id_from_study_id_trial_number(study_id, n))
-
-        beat({attempt.trial.number for attempt in self.active.values()})
+        for attempt in self.active.values():
+            self.database.record_heartbeat(attempt.trial._trial_id)
         optuna.storages.fail_stale_trials(self.study)
-        # A trial that was lost before its first heartbeat would never count as dead.
-        beat({trial.number for trial in self._trials(TrialState.RUNNING)} - self.seen)
+        for trial in self._trials(TrialState.RUNNING):
+            if trial.number not in self.seen:  # one that was lost before its first heartbeat would never count as dead
+                self.seen.add(trial.number)
+                self.database.record_heartbeat(trial._trial_id)
 
     def _ask(self) -> optuna.Trial | None:
         if not self._trials(TrialState.WAITING):
             spent = [trial for trial in self._trials() if outcome(trial) not in ("rejected", "interrupted")]
-            if len(spent) >= self.sweep.budget:
+            if len(spent) >= self.budget:
                 return None
             if grid := self.sweep.grid:
                 taken = [trial.params for trial in spent + [t for t in self._trials() if t.number in self.ended]]

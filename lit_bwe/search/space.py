@@ -9,7 +9,7 @@ from optuna.trial import BaseTrial
 from pydantic import RootModel, model_validator
 
 from lit_bwe.errors import UserError
-from lit_bwe.search.schema import Section
+from lit_bwe.search.schema import Schema
 
 
 def fit_key(key: str) -> str:
@@ -17,7 +17,7 @@ def fit_key(key: str) -> str:
     return key.removeprefix("--").replace(".init_args.", ".")
 
 
-class Dimension(Section):
+class Dimension(Schema):
     low: float | int | None = None
     high: float | int | None = None
     step: float | int | None = None

@@ -19,6 +19,7 @@ from optuna.trial import TrialState
 from sqlalchemy import exc
 
 from lit_bwe.errors import UserError
+from lit_bwe.runs.run import dotted
 from lit_bwe.runs.study import DATABASE, FORMAT
 from lit_bwe.search.definition import Sweep
 
@@ -107,29 +108,19 @@ def join_or_create(sweep: Sweep, database: Database) -> optuna.Study:
         study = optuna.load_study(study_name=sweep.name, storage=database)
         if study.user_attrs.get("format") not in range(1, FORMAT + 1):
             raise UserError(f"study {sweep.name} was made by another program or a newer lit_bwe: use --name")
-        if not (changes := "; ".join(differences(study.user_attrs["identity"], identity))):
+        before, now = dict(dotted(study.user_attrs["identity"])), dict(dotted(identity))
+        values = ((key, before.get(key, "unset"), now.get(key, "unset")) for key in before | now)
+        if not (changes := "; ".join(f"{key} was {old} and is now {new}" for key, old, new in values if old != new)):
             return study
-        if holds_results(study):
+        if any(trial.state == TrialState.RUNNING or trial.user_attrs.get("history") for trial in study.trials):
             raise UserError(
                 f"study {sweep.name} cannot be resumed, as its trials would not compare: {changes}. "
                 "Undo that, or start another study with --name"
             )
         # Nothing in it ever trained, so a corrected mistake starts afresh.
         optuna.delete_study(study_name=sweep.name, storage=database)
-    directions = [optuna.study.StudyDirection[f"{best}imize".upper()] for best in sweep.objective.values()]
+    directions: list[Any] = [f"{best}imize" for best in sweep.objective.values()]
     study = optuna.create_study(study_name=sweep.name, storage=database, directions=directions)
     for key, value in {"format": FORMAT, "id": uuid.uuid4().hex, "identity": identity}.items():
         study.set_user_attr(key, value)
     return study
-
-
-def holds_results(study: optuna.Study) -> bool:
-    return any(trial.state == TrialState.RUNNING or trial.user_attrs.get("history") for trial in study.trials)
-
-
-def differences(before: Any, now: Any, where: str = "") -> Iterator[str]:
-    if isinstance(before, dict) and isinstance(now, dict):
-        for key in before | now:
-            yield from differences(before.get(key, "unset"), now.get(key, "unset"), f"{where} {key}".strip())
-    elif before != now:
-        yield f"{where} was {before} and is now {now}"

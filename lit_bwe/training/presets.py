@@ -12,16 +12,16 @@ from lit_bwe.files import read_yaml
 PRESETS = Path(__file__).parents[1] / "configs"
 
 
-def find_config(name_or_file: str) -> Path:
-    """A file of that name wins over a preset."""
-    path = Path(name_or_file).expanduser()
+def find_config(name_or_file: str, folder: Path = PRESETS, kind: str = "preset") -> Path:
+    """A file of that name wins over one that ships in `folder`."""
+    path, shipped = Path(name_or_file).expanduser(), presets(folder)
     if path.is_file():
         return path
-    if name_or_file in presets():
-        return presets()[name_or_file]
+    if name_or_file in shipped:
+        return shipped[name_or_file]
     if path.suffix in (".yaml", ".yml", ".json") or len(path.parts) > 1:
-        raise UserError(f"there is no config file {path}; the presets are {', '.join(presets())}")
-    raise unknown("preset", name_or_file, presets())
+        raise UserError(f"there is no config file {path}; the {kind}s are {', '.join(shipped)}")
+    raise unknown(kind, name_or_file, shipped)
 
 
 def config_layers(*names_or_files: str) -> list[dict[str, Any]]:
@@ -54,5 +54,5 @@ def _drop_empty_sections(config: dict, node: Any, earlier: list[dict], top: bool
 
 
 @cache
-def presets() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(PRESETS.glob("*.yaml"))}
+def presets(folder: Path = PRESETS) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}

@@ -117,9 +117,9 @@ def test_a_resumed_study_goes_on_as_an_unbroken_one(sweep):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"space": SPACE | {"model.x": {"low": 0.0, "high": 2.0}}}, "space model.x high was 1.0 and is now 2.0"),
+        ({"space": SPACE | {"model.x": {"low": 0.0, "high": 2.0}}}, "space.model.x.high was 1.0 and is now 2.0"),
         ({"objective": "lsd"}, "objective was maximize pesq_nb and is now minimize lsd"),
-        ({"fit": {"trainer.max_steps": 9}}, "fit trainer.max_steps was unset and is now 9"),
+        ({"fit": {"trainer.max_steps": 9}}, "fit.trainer.max_steps was unset and is now 9"),
         ({"fit": {"data.root": "other"}}, "validated on other speech"),
     ],
 )

@@ -24,7 +24,7 @@ from lit_bwe.runs.evaluation import load_evaluation
 from lit_bwe.runs.study import Study
 from lit_bwe.search import worker
 from lit_bwe.search.attempt import fit_arguments
-from lit_bwe.search.definition import find_sweep, load_sweep
+from lit_bwe.search.definition import load_sweep
 from lit_bwe.training import cli
 
 PASSWORD = "s3cret-of-the-database"
@@ -77,7 +77,6 @@ def test_fit_accepts_what_a_shipped_sweep_draws(name, tmp_path):
     settings = sweep.space.draw(optuna.create_study(sampler=sweep.make_sampler(0)).ask())[1]
     with pytest.raises(Built):
         cli.run(fit_arguments(sweep, settings, tmp_path / "run"), before_fit=stop)
-    assert find_sweep(name).parent.name == "sweeps"
 
 
 def test_trials_that_are_killed_diverge_or_cost_too_much_fail_alone(tmp_path, monkeypatch):
