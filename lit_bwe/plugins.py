@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 import traceback
 from functools import cache
@@ -37,6 +38,11 @@ def load(source: str | Path) -> ModuleType:
 def sources() -> list[str]:
     """What this process or a parent of it has loaded, as `--plugin` takes it."""
     return json.loads(os.environ.get(VARIABLE, "[]"))
+
+
+def command(*words: str | Path) -> str:
+    """A command line for the user to copy, with the plugins that it needs."""
+    return shlex.join([*map(str, words), *(f"--plugin={source}" for source in sources())])
 
 
 def modules() -> list[ModuleType]:

@@ -41,8 +41,7 @@ def main(arguments: list[str]) -> int:
     print_summary(study)
     if not study.best:
         raise UserError(f"no trial finished within the constraints, so there is no {BEST_CONFIG}; see {folder / LOGS}")
-    plugin = [f"--plugin={module.__file__}".removesuffix("__init__.py") for module in plugins.modules()]
-    print("\nTrain the best again:  lightning fit", shlex.join(["--config", str(folder / BEST_CONFIG), *plugin]))
+    print("\nTrain the best again: ", plugins.command("lightning", "fit", "--config", folder / BEST_CONFIG))
     print(f"Compare the trials:    lit-bwe report {shlex.quote(str(folder))} -o report.html")
     return 0
 

@@ -4,7 +4,6 @@ import argparse
 import json
 import logging
 import re
-import shlex
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -18,9 +17,10 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.plugins import CheckpointIO, Precision
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
+from lit_bwe import plugins
 from lit_bwe.errors import UserError
 from lit_bwe.models.checkpoint import read_checkpoint
-from lit_bwe.runs.run import CONFIG, LAST, upgraded
+from lit_bwe.runs.run import CONFIG, LAST, dotted, upgraded
 from lit_bwe.training.callbacks.checkpoints import AtomicCheckpoints, Interrupted
 from lit_bwe.training.callbacks.progress import StepBar
 from lit_bwe.training.config_errors import explained
@@ -33,6 +33,7 @@ from lit_bwe.training.tracking import WandbOptions
 
 Check = Callable[[BWEModule, SpeechDataModule], None]
 SECTIONS = ("seed_everything", "model", "data", "trainer", "run", "wandb")
+FOLDERS = ("root", "noise", "rooms", "inputs")
 # Lightning's advice that does not apply here.
 NOISE = (
     "LightningCLI's args parameter|.*does not have many workers|.*isinstance.treespec, LeafSpec|Checkpoint directory "
@@ -91,14 +92,14 @@ class CLI(LightningCLI):
         has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
         if given.trainer.enable_progress_bar is not False and not has_bar:
             callbacks.append(StepBar())
-        plugins = _listed(given.trainer.plugins)
-        if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
-            plugins.append(AtomicCheckpoints())
+        parts = _listed(given.trainer.plugins)
+        if not any(isinstance(part, CheckpointIO) for part in parts):
+            parts.append(AtomicCheckpoints())
         precision = given.trainer.precision
-        if not precision and self.command == "fit" and not any(isinstance(plugin, Precision) for plugin in plugins):
+        if not precision and self.command == "fit" and not any(isinstance(part, Precision) for part in parts):
             precision = default_precision(self.model, given.trainer.accelerator)
         loggers = [*self.run.loggers, *_listed(given.trainer.logger)]
-        return super().instantiate_trainer(callbacks=callbacks, logger=loggers, plugins=plugins, precision=precision)
+        return super().instantiate_trainer(callbacks=callbacks, logger=loggers, plugins=parts, precision=precision)
 
     def execute(self) -> None:
         quiet = {"fit": {}, "predict": {"return_predictions": False}}.get(self.command, {"verbose": False})
@@ -107,8 +108,8 @@ class CLI(LightningCLI):
             method(self.model, datamodule=self.datamodule, ckpt_path=self.config.ckpt_path, weights_only=True, **quiet)
             failed = False
         except Interrupted as stop:
-            config, last = (shlex.quote(str(self.run.folder / name)) for name in (CONFIG, LAST))
-            raise UserError(f"{stop}; to resume: lightning fit --config {config} --ckpt_path {last}") from None
+            files = "--config", self.run.folder / CONFIG, "--ckpt_path", self.run.folder / LAST
+            raise UserError(f"{stop}; to resume: {plugins.command('lightning', 'fit', *files)}") from None
         except SystemExit:  # Lightning's answer to Ctrl-C
             if self.trainer.interrupted:
                 raise KeyboardInterrupt from None
@@ -133,7 +134,7 @@ class CLI(LightningCLI):
         config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         config["run"]["dir"] = None
         data, model = config["data"], config["model"].get("init_args", {})
-        data |= {key: _absolute(data[key]) for key in ("root", "noise", "rooms", "inputs") if data.get(key)}
+        data |= {key: _absolute(data[key]) for key in FOLDERS if data.get(key)}
         if (start := model.get("init_from")) and Path(start).is_file():
             model["init_from"] = _absolute(start)
         return {key: value for key, value in config.items() if key in SECTIONS}
@@ -170,7 +171,12 @@ def _options(arguments: list[str]) -> list[str]:
     parser.add_argument("-c", "--config", action="append", default=[])
     parser.add_argument("--ckpt_path")
     known, rest = parser.parse_known_args(arguments[1:])
-    first = [f"--config={json.dumps(layer, default=str)}" for layer in map(upgraded, config_layers(*known.config))]
+    layers = list(map(upgraded, config_layers(*known.config)))
+    first = [word for layer in layers for word in _as_options(layer)]
+    # jsonargparse reads --model.losses.time.weight only into a mapping that is there.
+    terms = [place for place, word in enumerate(rest) if re.match(r"--model\.(init_args\.)?losses\b", word)]
+    if terms and not any(key.startswith("model.losses.") for layer in layers for key, _ in dotted(layer)):
+        rest.insert(terms[0], "--model.losses={}")
     if not first and not any(re.match("--model|--help|-h$|--print_config", argument) for argument in rest):
         if arguments[0] == "fit" or not known.ckpt_path:
             raise UserError("name a preset or a file with --config, such as --config amrconvnet-small")
@@ -180,8 +186,16 @@ def _options(arguments: list[str]) -> list[str]:
     return [*first, *rest]
 
 
-def _absolute(paths: Any) -> Any:
-    return list(map(_absolute, paths)) if isinstance(paths, list) else str(Path(paths).expanduser().resolve())
+def _as_options(config: dict[str, Any]) -> list[str]:
+    """Folders go by themselves, since jsonargparse's YAML parser cannot read a name that is not UTF-8."""
+    data = config["data"] if isinstance(config.get("data"), dict) else {}
+    folders = [f"--data.{key}={data.pop(key)}" for key in FOLDERS if data.get(key)]
+    config = {key: value for key, value in config.items() if value != {}}
+    return [f"--config={json.dumps(config, default=str, ensure_ascii=False)}", *folders]
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().resolve())
 
 
 def _listed(value: Any) -> list[Any]:

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lit_bwe.training.scorer import gathered
+
 
 class FrameSample:
     """Each frame gets a random rank from its utterance's name, and the `size` lowest are kept."""
@@ -25,11 +27,8 @@ class FrameSample:
     def gather(self) -> Tensor:
         """The sample of all processes' frames, on each of them."""
         self._thin()
-        if torch.distributed.is_initialized():
-            everyone: list = [None] * torch.distributed.get_world_size()
-            torch.distributed.all_gather_object(everyone, self.parts)
-            self.parts = [part for parts in everyone for part in parts]
-            self._thin()
+        self.parts = gathered([(0, part) for part in self.parts])
+        self._thin()
         return self.parts[0][1] if self.parts else torch.empty(0)
 
     def _thin(self) -> None:

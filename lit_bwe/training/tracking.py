@@ -106,17 +106,11 @@ class Tracker(WandbLogger):
 class MetricsFile(Logger):
     """One CSV file that goes on when a run resumes, where Lightning's own logger would delete it."""
 
+    name = version = ""
+
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.curves = CurveWriter(folder)
-
-    @property
-    def name(self) -> str:
-        return ""
-
-    @property
-    def version(self) -> str:
-        return ""
 
     @property
     def save_dir(self) -> str:

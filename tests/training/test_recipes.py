@@ -13,7 +13,7 @@ import yaml
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 import lit_bwe
-from lit_bwe import losses
+from lit_bwe import losses, plugins
 from lit_bwe.errors import UserError
 from lit_bwe.models.checkpoint import load_model, model_weights
 from lit_bwe.runs.run import read_run, upgraded
@@ -141,6 +141,10 @@ def test_a_plain_model_trains_from_yaml_alone_with_torchs_optimiser_and_schedule
             scheduler: {class_path: torch.optim.lr_scheduler.StepLR, init_args: {step_size: 3, gamma: 0.5}}
         data: {root: speech}
         run: {monitor: val/loss}""")
+    monkeypatch.setenv(plugins.VARIABLE, "[]")
+    plugins.load("sixfold.py")
+    with pytest.raises(UserError, match=f"to resume: lightning fit .* --plugin={tmp_path / 'sixfold.py'}$"):
+        run(["fit", "--config", "mine.yaml", *QUICK], [Interrupt()])
     folder = run(["fit", "--config", "mine.yaml", *QUICK])
     record, (group,) = read_run(folder, ""), last(folder)["optimizer_states"][0]["param_groups"]
     time, stft, total = (record.curves[f"train/loss{term}"][1] for term in ("_time", "_stft", ""))
@@ -222,11 +226,53 @@ def test_two_optimisers_that_step_past_max_steps_still_end_with_checkpoints(tmp_
         ("--config amrconvnet-small --model.optimizer moun", "did you mean 'muon'"),
         ("--config amrconvnet-adversarial --model.losses.mel.band 3", "did you mean 'bands'"),
         ("--config amrconvnet-small --model.losses.mel lit_bwe.losses.Mell", "did you mean 'lit_bwe.losses.Mel'"),
+        ("--config amrconvnet-small --model.losses.mel.weight 2", "there is no loss term 'mel'; name its class"),
+        ("--config amrconvnet-small --model.losses.stft.size 256", "first name its class"),
+        ("--config amrconvnet-small --model.losses.peak absent.Peak", "pass --plugin FILE with the module absent"),
+        ("--config amrconvnet-small --model.optimizer.momentum 0.9", "muon takes no options"),
+        ("--config amrconvnet-small --model.optimizer torch.optim.Muon", "cannot be made: Muon only supports 2D"),
+        ("--config amrconvnet-small --model.scheduler StepLR", "^scheduler: .* required: step_size$"),
+        ("--config amrconvnet-small --model.optimizer SGD --model.optimizer.momentun 1", "^optimizer: .*momentun"),
+        ("--config amrconvnet-small --data.inputs calls --data.noise noise", "only simulated clips"),
+        ("--model absent.Model", "^cannot import absent.Model; pass --plugin FILE"),
     ],
 )
 def test_a_wrong_recipe_is_refused(options, message):
     with pytest.raises(UserError, match=message):
         run(["fit", *options.split(), *QUICK])
+
+
+@pytest.mark.parametrize(
+    ("preset", "given", "term"),
+    [
+        ("amrconvnet-small", "time", "time"),
+        ("amrconvnet-adversarial", "stft", "stft"),
+        ("wideline-live", "narrow", "disturbance_nb"),
+    ],
+)
+def test_a_weight_alone_changes_only_the_weight_of_a_models_own_term(preset, given, term):
+    def terms(*options):
+        found = {}
+
+        def look(module, data):
+            found.update({name: (type(each), each.weight) for name, each in module.objective.terms.items()})
+            raise InterruptedError
+
+        with pytest.raises(InterruptedError):
+            run(["fit", "--config", preset, *options], before_fit=look)
+        return found
+
+    before, key = terms(), f"loss_{term}"
+    assert terms(f"--model.losses.{given}.weight", "5") == before | {key: (before[key][0], 5)}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_run_resumes_with_a_corpus_named_in_latin_1_and_any_character_in_its_config(demo):
+    shutil.copytree(demo, "caf\udce9")
+    options = [*SMALL, *QUICK, "--data.root=caf\udce9", "--run.name=𠮷田", "--trainer.max_steps=1", "--run.dir=run"]
+    run(["fit", "--config", "amrconvnet-small", *options])
+    run("fit --config run/config.yaml --ckpt_path run/checkpoints/last.ckpt --trainer.max_steps 2".split())
+    assert last("run")["global_step"] == 2
 
 
 def test_an_empty_section_keeps_the_presets_and_null_still_unsets():

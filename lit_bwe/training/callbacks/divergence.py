@@ -27,9 +27,7 @@ class StopOnDivergence(Callback):
             return
         loss, self.loss = self.loss, None
         finite = loss.isfinite() & torch.nn.utils.get_total_norm(pl_module.parameters()).isfinite()
-        if trainer.strategy.reduce_boolean_decision(
-            not finite, all=False
-        ):  # all processes stop, or the rest would hang
+        if trainer.strategy.reduce_boolean_decision(not finite, all=False):  # or the other processes would hang
             raise UserError(f"the loss is diverging at step {trainer.global_step}; try a lower --model.lr")
 
     on_validation_start = on_train_epoch_end = on_save_checkpoint = _check

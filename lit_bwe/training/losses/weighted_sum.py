@@ -16,9 +16,11 @@ class WeightedSum(nn.Module):
 
     def __init__(self, terms: Mapping[str, Loss], rate: int = NARROW_TO_WIDE.output) -> None:
         super().__init__()
-        for name in terms:
+        for name, term in terms.items():
             if "." in name:
                 raise UserError(f"a loss's name cannot hold a dot, as {name!r} does")
+            if type(term) is Loss:
+                raise UserError(f"there is no loss term {name!r}; name its class, as in --model.losses.{name} Mel")
         self.terms, self.rate = nn.ModuleDict({f"loss_{name}": term for name, term in terms.items()}), rate
 
     def forward(self, estimate: Tensor, target: Tensor, bandwidth: Tensor | None = None) -> dict[str, Tensor]:
@@ -34,3 +36,13 @@ class WeightedSum(nn.Module):
                 values |= {name + part: value for part, value in term(pair).items()}
         weighted = [term.weight * values[name] for name, term in self.terms.items() if name in values]
         return {"loss": torch.stack(weighted).sum() if weighted else pair.target.new_zeros(())} | values
+
+
+def changed(terms: dict[str, Loss], changes: Mapping[str, Loss] | None) -> dict[str, Loss]:
+    """Adds or replaces terms. A bare `Loss`, which is what a config makes of a weight with no class, reweights one."""
+    for name, change in (changes or {}).items():
+        if type(change) is Loss and name in terms:
+            terms[name].weight = change.weight
+        else:
+            terms[name] = change
+    return terms

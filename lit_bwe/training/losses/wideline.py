@@ -9,7 +9,7 @@ from lit_bwe.runs.run import RENAMED_TERMS
 from lit_bwe.training.losses.base import Loss, Pair
 from lit_bwe.training.losses.disturbance import Disturbance
 from lit_bwe.training.losses.perceptual import CompressedComplex, CompressedMagnitude, Envelope, LongTermSpectrum
-from lit_bwe.training.losses.weighted_sum import WeightedSum
+from lit_bwe.training.losses.weighted_sum import WeightedSum, changed
 
 TERMS = {
     "magnitude": (CompressedMagnitude, 1.0),
@@ -21,13 +21,14 @@ TERMS = {
 }
 
 
-def wideline_terms(weights: dict[str, float] | None = None) -> dict[str, Loss]:
-    """`weights` replaces some of those in `TERMS`. Of two names for one term, the later counts."""
-    weights = {RENAMED_TERMS.get(name, name): weight for name, weight in (weights or {}).items()}
-    for name in weights:
-        if name not in TERMS:
-            raise unknown("loss term", name, TERMS)
-    return {name: kind(weights.get(name, weight)) for name, (kind, weight) in TERMS.items()}  # type: ignore[operator]
+def wideline_terms(weights: dict[str, float] | None = None, losses: dict[str, Loss] | None = None) -> dict[str, Loss]:
+    """`TERMS` with other `weights`, and then with `losses`. Of two names for one term, the later counts."""
+    terms: dict[str, Loss] = {name: kind(weight) for name, (kind, weight) in TERMS.items()}  # type: ignore[operator]
+    if strangers := (weights or {}).keys() - TERMS.keys() - RENAMED_TERMS.keys():
+        raise unknown("loss term", min(strangers), TERMS)
+    for changes in ({name: Loss(weight) for name, weight in (weights or {}).items()}, losses or {}):
+        terms = changed(terms, {RENAMED_TERMS.get(name, name): change for name, change in changes.items()})
+    return terms
 
 
 class Perceptual(Loss):

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from lit_bwe.models.amrconvnet import AMRConvNetModel
 from lit_bwe.training.losses import Loss, Magnitude, Perceptual, Waveform
+from lit_bwe.training.losses.weighted_sum import changed
 from lit_bwe.training.modules.gradient import GradientModule, unstorable
 from lit_bwe.training.optimizers import OptimizerChoice, SchedulerChoice
 
@@ -22,7 +23,7 @@ class AMRConvNet(GradientModule):
         warmup_steps: Steps over which the rate rises from zero.
         decay_from: The share of the run after which the rate falls linearly to zero. With null, it stays.
         init_from: A checkpoint whose weights a new run starts from.
-        losses: More terms by name. One with the name of a term above takes its place.
+        losses: More terms by name. One with the name of a term above takes its place, or sets only its weight.
         scheduler: A torch scheduler, in place of `decay_from`.
     """
 
@@ -51,6 +52,6 @@ class AMRConvNet(GradientModule):
         }
         if perceptual_weight:
             terms["perceptual"] = Perceptual(perceptual_weight)
-        terms |= losses or {}
+        terms = changed(terms, losses)
         super().__init__(model, lr, optimizer, 0.0, warmup_steps, decay_from, init_from, terms, scheduler)
         self.save_hyperparameters(ignore=unstorable(optimizer), logger=False)

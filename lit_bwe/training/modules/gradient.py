@@ -1,6 +1,7 @@
 """Fitting a model by gradient descent."""
 
 import os
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -102,16 +103,16 @@ class GradientModule(BWEModule):
         validate_last_step(self.trainer)
 
     def configure_optimizers(self) -> Any:
-        optimizer = make_optimizer(
-            self.optimizer_choice, self._own_parameters(), self.model.hidden_matrices(), self.lr, self.weight_decay
-        )
-        for adversary in self._adversaries():
-            optimizer.add_param_group(adversary.parameter_group())
-        if self.scheduler_choice:
-            scheduler = self.scheduler_choice(optimizer)
-        else:
-            total = 0 if self.decay_from is None else self.trainer.estimated_stepping_batches
-            scheduler = trapezoid(optimizer, self.warmup_steps, self.decay_from, total)
+        total = 0 if self.decay_from is None else self.trainer.estimated_stepping_batches
+        own, matrices = self._own_parameters(), self.model.hidden_matrices()
+        try:
+            optimizer = make_optimizer(self.optimizer_choice, own, matrices, self.lr, self.weight_decay)
+            for adversary in self._adversaries():
+                optimizer.add_param_group(adversary.parameter_group())
+            usual = partial(trapezoid, warmup_steps=self.warmup_steps, decay_from=self.decay_from, total=total)
+            scheduler = (self.scheduler_choice or usual)(optimizer)
+        except ValueError as error:
+            raise UserError(f"the optimiser or its schedule cannot be made: {error}") from error
         if isinstance(scheduler, ReduceLROnPlateau) and scheduler.mode != direction(key := _watched(scheduler)):
             raise UserError(f"the scheduler watches {key}, so its mode must be {direction(key)}")
         stored, self._recipe = self._recipe, [type(optimizer).__name__, type(scheduler).__name__]

@@ -29,7 +29,7 @@ class Wideline(GradientModule):
         warmup_steps: Steps over which the rate rises from zero.
         decay_from: The share of the run after which the rate falls linearly to zero. With null, it stays.
         init_from: wideline, wideline-live or a checkpoint, whose weights a new run starts from.
-        losses: More terms by name. One with the name of a term above takes its place.
+        losses: More terms by name. One with the name of a term above takes its place, or sets only its weight.
         scheduler: A torch scheduler, in place of `decay_from`.
     """
 
@@ -52,7 +52,7 @@ class Wideline(GradientModule):
         if lr is None:
             lr = LR_FINE_TUNING if init_from else LR_FROM_SCRATCH
         drop_teacher(network)  # `load_from_checkpoint` passes on whatever a checkpoint stored
-        model, terms = WidelineModel(**network), wideline_terms(loss_weights) | (losses or {})
+        model, terms = WidelineModel(**network), wideline_terms(loss_weights, losses)
         super().__init__(model, lr, optimizer, weight_decay, warmup_steps, decay_from, init_from, terms, scheduler)
         self.save_hyperparameters(ignore=unstorable(optimizer), logger=False)
 
