@@ -71,25 +71,18 @@ def score(arguments: list[str]) -> int:
     if options.output and options.output.exists() and not options.overwrite:
         raise UserError(f"{options.output} exists; name another file, or pass --overwrite to replace it")
 
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
+    from lit_bwe.evaluation.markup import markdown_table
     from lit_bwe.files import write_csv
     from lit_bwe.reports.listening.answers import read_sittings
     from lit_bwe.reports.listening.cmos import comparison_mos
 
     scores = comparison_mos(read_sittings(options.files))
-    names = (Column(title, overflow="fold") for title in ("system", "against"))
-    numbers = (
-        Column(title, justify="right", no_wrap=True) for title in ("CMOS", "95% interval", "listeners", "ratings")
-    )
-    table = Table(*names, *numbers, box=None, pad_edge=False)
+    rows = [["system", "against", "CMOS", "95% interval", "listeners", "ratings"]]
     for row in scores:
         mean = "" if math.isnan(row.cmos) else f"{row.cmos:+.2f}"
         interval = "needs 2 listeners" if math.isnan(row.low) else f"{row.low:+.2f} to {row.high:+.2f}"
-        table.add_row(*map(Text, (row.system, row.against, mean, interval, str(row.listeners), str(row.ratings))))
-    Console().print(table)
+        rows.append([row.system, row.against, mean, interval, str(row.listeners), str(row.ratings)])
+    print(markdown_table(rows))
     if options.output:
         write_csv(options.output, [row._asdict() for row in scores])
     return 0

@@ -58,7 +58,7 @@ def choose_rates(
     rates = asked or next(iter(models.values()), audio.NARROW_TO_WIDE)
     for label, own in models.items():
         if own.input != rates.input:
-            raise UserError(f"{label} works from {own}, so it cannot share a table scored from {rates}")
+            raise UserError(f"{label} works from {own}, so it cannot be compared from {rates}")
         if own != rates and not asked:
             raise UserError(f"{label} works from {own}, and another model from {rates}; choose one pair with --rates")
     if asked:

@@ -12,7 +12,6 @@ from lit_bwe.evaluation.results import REFERENCE
 from lit_bwe.reports.leaderboard import Leaderboard, System
 from lit_bwe.reports.page import audio_uri, data_uri
 
-LONGEST_SECONDS = 12
 RANGE_DB = 80
 WINDOW = 512
 
@@ -34,7 +33,7 @@ def example_players(
         key = channel, utterance
         signals = {system.label: system.examples[key]() for system in systems if key in system.examples}
         signals[REFERENCE] = leaderboard.references[key]()
-        length = int(np.clip(len(signals[REFERENCE]), 2 * WINDOW, LONGEST_SECONDS * rate))
+        length = max(len(signals[REFERENCE]), 2 * WINDOW)
         clips = {label: fit_length(samples, length) for label, samples in signals.items()}
         top = decibels(clips[REFERENCE]).max()  # one scale for all, or a dull high band would look like a true one
         players[utterance] = [

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import wandb
 import wandb_workspaces.reports.v2 as wr
 
 from lit_bwe.errors import UserError
+from lit_bwe.evaluation.markup import markdown_table
 from lit_bwe.evaluation.metrics import METRICS
 from lit_bwe.reports.leaderboard import Leaderboard, System, build_leaderboards, leading_metric
 from lit_bwe.reports.numbers import costs, decimal, with_rates
@@ -68,9 +68,8 @@ def blocks(sources: Sources, metric: str, entity: str, project: str) -> Iterator
             yield wr.H1(with_rates("Training", rates))
             yield grid([str(run.wandb_id) for run in tracked], list(run_panels(tracked, leading_metric(metric, rates))))
     for study, _ in sources.studies:
-        header, *rows = study.table()
         yield wr.H1(f"Study {study.name}")
-        yield wr.MarkdownBlock(markdown(header, rows))
+        yield wr.MarkdownBlock(markdown_table(study.table(), names=None))
         if ids := [trial.wandb_id for trial in study.trials if trial.wandb_id]:
             yield wr.P("These panels show each trial's last validation, where the study ranks by its best.")
             yield grid(ids, list(study_panels(study)))
@@ -102,10 +101,10 @@ def tables(leaderboard: Leaderboard, channel: str, metric: str) -> Iterator[str]
         [*texts(system, cells), *(text for _, text in costs(system.summary))]
         for system, cells in score_rows(leaderboard, ranked, channel)
     ]
-    yield markdown(["Model", *(METRICS[name].title for name in metrics), "Weights", "GMAC/s", "Speed"], rows)
+    yield markdown_table([["Model", *(METRICS[name].title for name in metrics), "Weights", "GMAC/s", "Speed"], *rows])
     for anchor, pairs in differences(ranked, channel, directed(metrics)).items():
         header = [f"minus {anchor}", *(METRICS[name].title for name in directed(metrics))]
-        yield markdown(header, [texts(system, cells, "+") for system, cells in pairs])
+        yield markdown_table([header, *(texts(system, cells, "+") for system, cells in pairs)])
 
 
 def texts(system: System, cells: list[Cell], sign: str = "") -> list[str]:
@@ -116,11 +115,3 @@ def texts(system: System, cells: list[Cell], sign: str = "") -> list[str]:
         return f"{decimal(value.mean, cell.digits, sign)} ({bounds})" + f", {value.failed} failed" * bool(value.failed)
 
     return [system.label, *map(text, cells)]
-
-
-def markdown(header: list[str], rows: list[list[str]]) -> str:
-    """Every mark that Markdown acts on is escaped, so that names stay text."""
-    lines = [
-        [re.sub(r"[\\`*_\[\]<>|!$~&:@]", r"\\\g<0>", " ".join(text.split())) for text in row] for row in (header, *rows)
-    ]
-    return "\n".join(f"| {' | '.join(line)} |" for line in (lines[0], ["---"] * len(header), *lines[1:]))

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from lit_bwe.evaluation.results import Evaluation, Score
 from lit_bwe.evaluation.table import latex, table
 
-NAMES = ["my_run", "[a](b) *c* _d_ `e`", "f|g \\| <b>&amp;", r"\input{x} 5% $y^2$ #1 ~ -- é"]
+NAMES = ["my_run", "![a](b) :smile: x@y.z *c* _d_ `e`", "f|g \\| <b>&amp;", r"\input{x} 5% $y^2$ #1 ~ -- é"]
 
 
 @pytest.fixture

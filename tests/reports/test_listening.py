@@ -239,7 +239,7 @@ def test_a_page_replaces_only_a_page_of_its_kind(listening_page, tmp_path, capsy
     ("options", "rates"),
     [
         ("--model 16-48", "16 to 48 kHz, channel clean"),
-        ("--model 8-16 --model 8-48", "8 to 48 kHz, channel amr-4.75"),
+        ("--model 8-16 --model 8-48 --rates 8000 48000", "8 to 48 kHz, channel amr-4.75"),
         ("--model ready=speech", "8 to 48 kHz, channel amr-4.75"),
         ("--model ready=speech --model upsample --rates 16000 48000", "16 to 48 kHz, channel clean"),
     ],
@@ -260,7 +260,7 @@ def test_the_test_runs_at_its_systems_rates(options, rates, speech, tmp_path, mo
     narrowband, original = (high_band_db(clips[test["pairs"][place]["against"]][0]) for place in (0, -1))
     assert narrowband < -50 and original > -20
     assert main("listen --data speech --model 8-48 --model 16-48".split()) == 1
-    assert "cannot share a test" in capsys.readouterr().err
+    assert "cannot be compared" in capsys.readouterr().err
 
 
 def test_the_cqt_papers_four_comparisons(listening_page, tmp_path):

@@ -11,7 +11,6 @@ import pytest
 import wandb
 
 from lit_bwe.cli.main import main
-from lit_bwe.reports.wandb_report import markdown
 from lit_bwe.runs.study import Study
 
 PROJECT = {"id": "p", "internalId": "p", "name": "bwe", "entityName": "team", "createdAt": "2027-01-01T00:00:00"}
@@ -112,8 +111,3 @@ def test_nothing_is_sent_when_offline_or_logged_out(demo_study, service, monkeyp
     monkeypatch.setenv(f"WANDB_{variable}", value)
     assert main(["report", str(demo_study), "--wandb", "team/bwe"]) == 1
     assert hint in capsys.readouterr().err and service.operations == []
-
-
-def test_names_stay_text_in_markdown():
-    table = markdown(["Model"], [["![x](y)|<b>\n# z"]])
-    assert table.splitlines() == ["| Model |", "| --- |", r"| \!\[x\](y)\|\<b\> # z |"]

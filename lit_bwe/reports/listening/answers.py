@@ -56,14 +56,12 @@ def read_sitting(path: Path) -> Sitting:
         for number, answer in enumerate(saved["answers"], start=1):
             index, rating, swapped = answer["pair"], answer["rating"], answer["swapped"]
             if rating not in SCALE or swapped not in (True, False) or index not in range(len(pairs)):
-                raise UserError(f"{path}: answer {number} is not a rating from -3 to 3 of one of the test's pairs")
+                raise ValueError(f"answer {number} is not a rating from -3 to 3 of one of the test's pairs")
             if (pair := pairs[int(index)]) in ratings:
-                raise UserError(f"{path}: answer {number} rates a pair for the second time")
+                raise ValueError(f"answer {number} rates a pair for the second time")
             ratings[pair] = -rating if swapped else rating
         test, sitting, listener, time = (str(saved[field]) for field in ("test", "sitting", "listener", "saved"))
         return Sitting(test, sitting, listener, time, pairs, ratings)
-    except UserError:
-        raise
     except (ValueError, KeyError, TypeError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise UserError(f"{path} is not an answer file saved by the listening page ({cause})") from error

@@ -12,7 +12,7 @@ from lit_bwe.errors import UserError
 from lit_bwe.evaluation.folders import match_folders
 from lit_bwe.evaluation.received import Received
 from lit_bwe.evaluation.results import BASELINE
-from lit_bwe.evaluation.systems import name_systems
+from lit_bwe.evaluation.systems import choose_rates, name_systems
 
 NARROWBAND, ORIGINAL = ANCHORS = "narrowband", "original"
 
@@ -43,23 +43,8 @@ def load_conditions(
                 conditions[f"{name}, oracle gain"] = oracle
     if oracle_gain and len(conditions) == len(sources):
         raise UserError("--oracle-gain needs the checkpoint of a CQT-ABE model among the --model options")
-    rates = asked or natural_rates(list(needs.values()), data, folders)
-    for name, own in needs.items():
-        if own.input != rates.input:
-            raise UserError(f"{name} goes from {own}, so it cannot share a test that goes from {rates}")
-    return conditions, rates
-
-
-def natural_rates(models: Sequence[Rates], data: Path, folders: Sequence[Path]) -> Rates:
-    """The highest output rate of any system, so that none loses a band that it made. A folder's is capped by `data`."""
-
-    def rate_in(folder: Path) -> int:
-        with audio.Reader(audio.find_audio(folder)[0]) as reader:
-            return reader.rate
-
-    models = models or [audio.NARROW_TO_WIDE]
-    outputs = [rates.output for rates in models] + [min(rate_in(folder), rate_in(data)) for folder in folders]
-    return Rates(models[0].input, max(outputs))
+    samples = [audio.find_audio(folder)[0] for folder in (data, *folders)]
+    return conditions, choose_rates(asked, needs, samples, bool(folders))[0]
 
 
 def enhanced(enhancer: inference.Enhancer | None, path: Path, received: Received) -> np.ndarray:
