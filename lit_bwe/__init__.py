@@ -24,6 +24,7 @@ _HOMES = {
     "enhance": "inference",
     "load": "inference",
     "Stream": "inference",
+    "process_many": "inference",
     "AMRConvNet": "training.modules.amrconvnet",
     "CQTABE": "training.modules.cqt_abe",
     "Wideline": "training.modules.wideline",

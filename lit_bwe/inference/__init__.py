@@ -3,6 +3,6 @@
 from lit_bwe.inference.enhancer import Enhancer
 from lit_bwe.inference.loading import from_model, load, upsampler
 from lit_bwe.inference.offline import enhance
-from lit_bwe.inference.stream import Stream
+from lit_bwe.inference.stream import Stream, process_many
 
-__all__ = ["Enhancer", "Stream", "enhance", "from_model", "load", "upsampler"]
+__all__ = ["Enhancer", "Stream", "enhance", "from_model", "load", "process_many", "upsampler"]

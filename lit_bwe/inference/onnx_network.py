@@ -49,7 +49,7 @@ def _checked(graph: bytes, session: onnxruntime.InferenceSession, spec: ModelSpe
         raise ValueError(lengths)
     if spec.stride % rates.period or (delay or 0) % rates.period:
         raise ValueError("the stride and the delay must last whole output samples")
-    network = OnnxBlocks(session, spec) if delay is None else OnnxSteps(graph, session, spec, delay)
+    network = OnnxBlocks(graph, session, spec) if delay is None else OnnxSteps(graph, session, spec, delay)
     if isinstance(network, SteppingNetwork):
         wide = network.step(np.zeros((1, spec.stride), np.float32), network.fresh_state(1))[0][0]
     else:
@@ -59,9 +59,17 @@ def _checked(graph: bytes, session: onnxruntime.InferenceSession, spec: ModelSpe
     return network
 
 
+def _unpickled(graph: bytes, spec: ModelSpec, delay: int | None) -> Network:
+    """A session cannot be pickled, so its graph travels in its place."""
+    return _checked(graph, _open_session(graph), spec, delay)
+
+
 class OnnxBlocks(Network):
-    def __init__(self, session: onnxruntime.InferenceSession, spec: ModelSpec) -> None:
-        self.session, self.spec = session, spec
+    def __init__(self, graph: bytes, session: onnxruntime.InferenceSession, spec: ModelSpec) -> None:
+        self.graph, self.session, self.spec = graph, session, spec
+
+    def __reduce__(self) -> tuple:
+        return _unpickled, (self.graph, self.spec, None)
 
     def __call__(self, narrow: np.ndarray) -> np.ndarray:
         return self.session.run(["wide"], {"narrow": narrow[None]})[0][0]
@@ -73,6 +81,9 @@ class OnnxSteps(SteppingNetwork):
         self._shapes = {value.name: value.shape[1:] for value in session.get_inputs()[1:]}
         self.floor_name = "state.floor" if "state.floor" in self._shapes else ""
         self._outputs = [value.name for value in session.get_outputs()]
+
+    def __reduce__(self) -> tuple:
+        return _unpickled, (self.graph, self.spec, self.delay)
 
     @cached_property
     def for_packets(self) -> SteppingNetwork:

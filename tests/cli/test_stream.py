@@ -43,3 +43,10 @@ def test_a_file_with_a_header_is_refused(monkeypatch, capsys):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"#!AMR\n" + bytes(100))))
     assert main(["stream"]) == 1
     assert "file header" in capsys.readouterr().err
+
+
+def test_the_rates_can_be_chosen(monkeypatch, capsysbinary):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(Trickle(bytes(2 * 1600 + 1))))
+    assert main("stream --model wideline-live --input-rate 16000 --rate 48000".split()) == 0
+    wide, notices = capsysbinary.readouterr()
+    assert len(wide) == 2 * 4800 and b"middle of a sample" in notices
