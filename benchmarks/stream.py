@@ -15,9 +15,9 @@ PACKET, PACKETS, CALLS = 160, 150, 32
 def measure(model: str, narrow: np.ndarray, channels: int) -> np.ndarray:
     """The seconds of each `process`, with all calls served in turn so that their states compete for the cache."""
     streams = [lit_bwe.Stream(model, channels) for _ in range(CALLS // channels)]
-    calls = narrow.reshape(len(streams), channels, PACKETS, PACKET)
+    calls = narrow.reshape(len(streams), channels, -1, PACKET)
     times = []
-    for index in range(PACKETS):
+    for index in range(calls.shape[2]):
         for stream, packets in zip(streams, calls, strict=True):
             start = time.perf_counter()
             stream.process(packets[:, index].T)

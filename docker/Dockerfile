@@ -21,5 +21,8 @@ USER speech
 ENTRYPOINT ["optuna-dashboard"]
 
 FROM base AS enhance
-RUN --mount=target=/source pip install /source
+RUN --mount=target=/source pip install "/source[serve]"
+EXPOSE 8765
 USER speech
+# The port is published from outside, so this starts only with a token in LIT_BWE_TOKEN.
+CMD ["serve", "--host", "0.0.0.0"]

@@ -14,6 +14,7 @@ from lit_bwe.errors import UserError, one_line, unknown
 COMMANDS = {
     "enhance": "turn telephone recordings into wideband speech",
     "stream": "enhance live audio from standard input to standard output",
+    "serve": "enhance live calls over WebSocket, Twilio Media Streams and AudioSocket",
     "degrade": "pass wideband speech through a telephone channel",
     "evaluate": "score models, or any files, against wideband references",
     "fit": "train a model from a preset or a config file",
@@ -30,7 +31,11 @@ TRAIN_EXTRA = {
     *"jinja2 jsonargparse librosa lightning matplotlib onnx optuna pesq pooch pystoi scipy".split(),
     *"psycopg pydantic requests sqlalchemy sklearn threadpoolctl torch wandb wandb_workspaces yaml".split(),
 }
-METRICS_EXTRA = {"jiwer", "transformers", "visqol"}  # installed as lit-bwe[judges]
+EXTRAS = {
+    "train": TRAIN_EXTRA,
+    "judges": {"jiwer", "transformers", "visqol"},
+    "serve": {"prometheus_client", "websockets"},
+}
 
 logger = logging.getLogger("lit_bwe")
 
@@ -73,9 +78,9 @@ def main(arguments: list[str] | None = None) -> int:
         logger.error("%s", one_line(error))
     except ModuleNotFoundError as error:
         package = str(error.name).partition(".")[0]
-        if package not in TRAIN_EXTRA | METRICS_EXTRA:
+        extra = next((name for name, packages in EXTRAS.items() if package in packages), None)
+        if not extra:
             raise
-        extra = "train" if package in TRAIN_EXTRA else "judges"
         logger.error('this needs %s; run: pip install "lit-bwe[%s]"', package, extra)
     except Terminated:
         logger.error("terminated")

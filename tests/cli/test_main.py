@@ -7,11 +7,11 @@ from lit_bwe.cli.main import COMMANDS, main
 
 WITHOUT_EXTRAS = """
 import sys
-from lit_bwe.cli.main import TRAIN_EXTRA, main
+from lit_bwe.cli.main import EXTRAS, main
 
 class Absent:
     def find_spec(self, name, *rest):
-        if name in TRAIN_EXTRA:
+        if any(name in packages for packages in EXTRAS.values()):
             raise ModuleNotFoundError(name=name)
 
 sys.meta_path.insert(0, Absent())
@@ -23,11 +23,14 @@ def base_install(*arguments):
     return subprocess.run([sys.executable, "-c", WITHOUT_EXTRAS, *map(str, arguments)], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("command", ["fit --config amrconvnet", "evaluate --data . --channel amr"])
-def test_a_missing_extra_names_the_install_command(command):
+@pytest.mark.parametrize(
+    ("command", "extra"),
+    [("fit --config amrconvnet", "train"), ("evaluate --data . --channel amr", "train"), ("serve --port 0", "serve")],
+)
+def test_a_missing_extra_names_the_install_command(command, extra):
     result = base_install(*command.split())
     assert result.returncode == 1 and result.stderr.count("\n") == 1
-    assert 'pip install "lit-bwe[train]"' in result.stderr
+    assert f'pip install "lit-bwe[{extra}]"' in result.stderr
 
 
 def test_degrading_needs_no_extra(demo, tmp_path):
