@@ -91,7 +91,7 @@ def capacity(model: str, narrow: np.ndarray, options: argparse.Namespace) -> Non
     os.sched_setaffinity(0, CORES[1:] or CORES)
     packets = [encode(packet) for packet in narrow.reshape(-1, PACKET)]
     lead_in = 2 * 800 - len(lit_bwe.Stream(model).process(np.zeros(800)))
-    carried, too_many, delay = 0, min(round(3 * lone), options.most_calls) + 1, np.nan
+    carried, too_many, delay = 0, min(round(4 * lone), options.most_calls) + 1, np.nan
     with serving(model) as address:
         for _ in range(options.trials):
             calls = max(1, (carried + too_many) // 2)

@@ -56,3 +56,11 @@ def test_a_mistake_gets_one_line(arguments, message, capsys, monkeypatch):
     assert main(["serve", "--port", "0", *arguments.split()]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_a_port_in_use_gets_one_line():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        arguments = f"-m lit_bwe serve --model wideline-live --port 0 --audiosocket-port {taken.getsockname()[1]}"
+        result = subprocess.run([sys.executable, *arguments.split()], capture_output=True, text=True, timeout=60)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1 and "in use" in line

@@ -7,8 +7,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from lit_bwe.inference import Stream
-from lit_bwe.serving import call
+from lit_bwe.inference import Stream, process_many
+from lit_bwe.serving import batcher, call
 
 STOP = '{"event": "stop"}'
 
@@ -141,3 +141,21 @@ def test_a_client_that_reads_nothing_is_dropped_and_holds_up_nobody(serve, voice
             time.sleep(0.1)
         assert served.rest(deaf)[0].size < 100 * 192000
     assert metric(served, "lit_bwe_refusals_total", reason="backlog") == 1
+
+
+def test_a_failed_recording_is_reported_and_the_call_goes_on(serve, voices, tmp_path, caplog):
+    served = serve(record=tmp_path / "removed")
+    assert whole_call(served, voices[0])
+    assert metric(served, "lit_bwe_output_failures_total") == 1 and "a recording failed" in caplog.text
+
+
+def test_senders_that_outrun_real_time_take_turns(serve, monkeypatch):
+    served, batches = serve(), []
+    monkeypatch.setattr(call, "monotonic", lambda: 0.0)  # so that all audio beyond the first second is early
+    monkeypatch.setattr(batcher, "process_many", lambda packets: batches.append(len(packets)) or process_many(packets))
+    with served.connect() as first, served.connect() as second:
+        for socket in (first, second):
+            socket.send(bytes(4 * 8000))
+            socket.send(STOP)
+        assert [len(served.rest(socket)[0]) for socket in (first, second)] == [4 * 16000] * 2
+    assert batches.count(2) <= 10  # each has five turns before it is early
