@@ -10,8 +10,11 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from timing import timed
 
 from lit_bwe import SpeechDataModule, audio
+from lit_bwe.training.data.augmentation import Augmentation
+from lit_bwe.training.presets import config_layers
 
 CLIPS = 64
 FFMPEG = ["ffmpeg", "-nostdin", "-loglevel", "error"]
@@ -41,6 +44,12 @@ def main() -> None:
             round_trip(clip)
         ours, theirs = len(clips) / (middle - start), len(clips) / (time.perf_counter() - middle)
         print(f"| {seconds} s | {ours:.0f} | {theirs:.1f} | {ours / theirs:.1f}× |")
+
+    recipe = config_layers("wideline-lines")[-1]["data"]
+    recipe["augmentation"] = Augmentation(**recipe["augmentation"])
+    batches = islice(SpeechDataModule(root, num_workers=0, **recipe).train_dataloader(), 20)
+    seconds, count = timed(lambda: sum(len(batch["wide"]) for batch in batches))
+    print(f"\n`wideline-lines`, with all its channels and augmentation: {count / seconds:.0f} clips of 2 s a second")
 
 
 if __name__ == "__main__":

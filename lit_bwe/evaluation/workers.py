@@ -19,12 +19,24 @@ def worker_pool(workers: int) -> ProcessPoolExecutor:
 
 
 def lasting_pool(workers: int) -> ProcessPoolExecutor:
-    """A pool that this process keeps until it exits: where workers cannot fork, each takes a second to start."""
+    """Where workers cannot fork, each takes a second to start, so the pool is kept. Call `release` after each use."""
+    if _forks():
+        return worker_pool(workers)
     try:
         _pool_of(os.getpid(), workers).submit(int)
     except BrokenExecutor:  # a worker was killed
         _pool_of.cache_clear()
     return _pool_of(os.getpid(), workers)
+
+
+def release(pool: ProcessPoolExecutor) -> None:
+    """Forked workers must not linger, since they hold the program's own pipes and sockets open."""
+    if _forks():
+        pool.shutdown()
+
+
+def _forks() -> bool:
+    return multiprocessing.get_start_method() == "fork"
 
 
 @cache
@@ -40,10 +52,10 @@ def _start_worker() -> None:
     os.environ["OMP_NUM_THREADS"] = "1"  # for the libraries that it has yet to load
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
-def _exit_with_parent() -> None:
+def exit_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

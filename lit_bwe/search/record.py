@@ -25,8 +25,8 @@ def describe(trial: FrozenTrial) -> Trial:
     kept = ["settings"] if state == "waiting" else ["settings", "history", "folder"]
     if state not in ("waiting", "running", "interrupted"):
         kept += ["measures", "broken", "note", "wandb_id"]
-    facts = {key: trial.user_attrs[key] for key in kept if key in trial.user_attrs}
-    return Trial(trial.number, state, seconds=trial.duration.total_seconds() if trial.duration else None, **facts)
+    stored = {key: trial.user_attrs[key] for key in kept if key in trial.user_attrs}
+    return Trial(trial.number, state, seconds=trial.duration.total_seconds() if trial.duration else None, **stored)
 
 
 def importances(record: Study, trials: list[FrozenTrial]) -> dict[str, float]:

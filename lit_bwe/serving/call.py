@@ -12,7 +12,7 @@ from websockets.exceptions import WebSocketException
 
 from lit_bwe.errors import UserError, one_line
 from lit_bwe.inference import Stream
-from lit_bwe.serving.outputs import Forward, Recording, Send
+from lit_bwe.serving.outputs import Forward, Recorder, Send
 from lit_bwe.serving.refusals import Refusal
 
 if TYPE_CHECKING:
@@ -30,9 +30,9 @@ class Call:
     def __init__(self, client: "Client", stream: Stream, details: dict[str, Any], reply: Send | None) -> None:
         self._client, self._server, self._stream, self._reply = client, client.server, stream, reply
         details = details | {"rate": stream.rates.output}
-        self._outputs: list[Recording | Forward] = []
+        self._outputs: list[Recorder | Forward] = []
         if self._server.record:
-            self._outputs.append(Recording(self._server.record, details))
+            self._outputs.append(Recorder(self._server.record, details))
         if self._server.forward:
             self._outputs.append(Forward(self._server.forward, details))
         self._bytes_per_second = stream.rates.input * stream.decoder.width
@@ -121,16 +121,16 @@ class Call:
                 if not self._reply and not self._outputs:
                     self._client.end(Refusal("output", "the server could not record or forward the call"))
 
-    async def _close(self, output: Recording | Forward) -> None:
+    async def _close(self, output: Recorder | Forward) -> None:
         self._outputs.remove(output)
         try:
             await output.close()
         except OUTPUT_ERRORS as error:
             self._report(output, error)
 
-    def _report(self, output: Recording | Forward, error: Exception) -> None:
+    def _report(self, output: Recorder | Forward, error: Exception) -> None:
         self._server.metrics.failures.inc()
-        if isinstance(output, Recording):
+        if isinstance(output, Recorder):
             logger.error("a recording failed: %s", one_line(error))
         else:  # the message may quote the URL, which may hold a password
             logger.error("a call could not be forwarded (%s)", type(error).__name__)

@@ -30,7 +30,7 @@ def check_url(option: str, url: str) -> None:
         raise UserError(f"{option} must be a ws:// or wss:// URL") from None
 
 
-class Recording:
+class Recorder:
     """A WAV file that is hidden until it is whole, and beside it the call's details. Only their owner can read them."""
 
     def __init__(self, folder: Path, details: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from lit_bwe.evaluation.metrics import STANDARD
 from lit_bwe.evaluation.results import BASELINE, REFERENCE, Evaluation, ModelSummary
 from lit_bwe.evaluation.scoring import Outputs, assemble
 from lit_bwe.evaluation.statistics import mean
-from lit_bwe.evaluation.workers import lasting_pool
+from lit_bwe.evaluation.workers import lasting_pool, release
 from lit_bwe.inference import Enhancer, upsampler
 from lit_bwe.training.data.batches import Batch
 
@@ -49,6 +49,7 @@ class Scorer:
     def finish(self, data: str) -> Evaluation:
         """Every process gets the same result."""
         _input_scores.update((digest, job.result().values[BASELINE]) for _, digest, job in self.pending)
+        release(self.pool)
         scored = gathered([(place, job.result()) for place, _, job in self.pending])
         model = ModelSummary(self.label, self.enhancer.parameters, self.enhancer.macs_per_second)
         models = {BASELINE: ModelSummary(BASELINE, 0, 0), self.label: model}

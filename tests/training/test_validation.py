@@ -68,7 +68,22 @@ def test_another_architecture_with_the_same_shapes_is_refused():
         ours.on_load_checkpoint({KEY: describe(theirs.model), "state_dict": theirs.state_dict()})
 
 
-def test_workers_are_kept_replaced_when_killed_and_no_bar_to_exiting():
+@pytest.fixture
+def start_method():
+    before = multiprocessing.get_start_method()
+    yield lambda method: multiprocessing.set_start_method(method, force=True)
+    multiprocessing.set_start_method(before, force=True)
+
+
+def test_forked_workers_end_with_their_pass(batches, start_method):
+    start_method("fork")
+    before = set(multiprocessing.active_children())
+    Trainer(accelerator="cpu", **QUIET).validate(Module(Hold()), batches, verbose=False)
+    assert set(multiprocessing.active_children()) <= before
+
+
+def test_spawned_workers_are_kept_replaced_when_killed_and_no_bar_to_exiting(start_method):
+    start_method("spawn")
     worker = lasting_pool(1).submit(os.getpid).result()
     assert lasting_pool(1).submit(os.getpid).result() == worker
     assert lasting_pool(1).submit(os._exit, 1).exception()

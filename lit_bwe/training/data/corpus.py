@@ -16,7 +16,7 @@ from lit_bwe.evaluation.folders import match_folders
 from lit_bwe.evaluation.workers import worker_pool
 from lit_bwe.files import read_json, write_json
 from lit_bwe.progress import collect, cores
-from lit_bwe.training.data.recordings import Call, Utterance, cache_file, open_utterance
+from lit_bwe.training.data.recordings import RecordedCall, Utterance, cache_file, open_utterance
 
 INDEX_FORMAT = 2
 LEAST_RATE_SHARE = 0.9  # of the model's output rate, so that 44.1 kHz serves for 48
@@ -52,7 +52,7 @@ def _with_calls(corpus: list[Utterance], root: Path, inputs: Path) -> tuple[list
     for utterance in (each for each in corpus if each.file in entries):
         entry, alignment = entries[utterance.file]
         path = files[utterance.file][1]
-        call = Call(Utterance(path.parent, path.name, *entry), Alignment(*alignment))
+        call = RecordedCall(Utterance(path.parent, path.name, *entry), Alignment(*alignment))
         overlap = call.alignment.overlap((utterance.start + utterance.frames) / utterance.rate, call.recording.seconds)
         start, stop = (max(utterance.start, round(seconds * utterance.rate)) for seconds in overlap)
         if stop - start >= min(utterance.rate, utterance.frames / 2):  # a call may miss or only graze a part

@@ -35,7 +35,7 @@ class Utterance:
     seekable: bool
     copy: str | None = None  # the decoded form of a long file that cannot seek
     start: int = 0
-    call: "Call | None" = None
+    call: "RecordedCall | None" = None
     part: int = 0  # the second at which a part of a long file begins, however little of it a call covers
 
     @property
@@ -89,7 +89,7 @@ class Utterance:
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class RecordedCall:
     """A telephone recording of an utterance's whole file."""
 
     recording: Utterance
