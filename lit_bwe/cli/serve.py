@@ -26,7 +26,7 @@ def make_parser() -> Parser:
     add("--port", type=port, default=8765, help="of WebSocket, /health and /metrics (default: %(default)s)")
     add("--record", type=Path, metavar="DIR", help="keep every enhanced call in this folder")
     add("--forward", metavar="URL", help="send every enhanced call on to this ws:// or wss:// address")
-    add("--max-calls", type=int, default=64, metavar="N", help="at one time (default: %(default)s)")
+    add("--max-calls", type=int, default=16, metavar="N", help="at one time (default: %(default)s)")
     add("--idle-seconds", type=float, default=60, metavar="S", help="end a call that sends nothing (default: 60)")
     add("--allow-origin", action="append", default=[], metavar="ORIGIN", help="of web pages that may call; repeatable")
     add("--no-auth", action="store_true", help="listen beyond loopback without a token")
