@@ -13,6 +13,14 @@ DEMO = Path(lit_bwe.__file__).parent / "assets" / "demo"
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side, and torch's threads stall on busy cores
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """xdist cannot pass on a captured log that holds a file name which is not UTF-8."""
+    report = yield
+    report.sections = [(title, text.encode(errors="backslashreplace").decode()) for title, text in report.sections]
+    return report
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_environment(tmp_path_factory):
     """No test sees the developer's W&B login or writes to their caches, except to fetch the recogniser once."""
