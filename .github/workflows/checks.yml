@@ -24,3 +24,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: bash .ci/oldest
+
+  newest:
+    runs-on: ubuntu-latest
+    container: python:3.13
+    env:
+      PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+    steps:
+      - uses: actions/checkout@v4
+      - run: bash .ci/newest
