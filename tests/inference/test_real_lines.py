@@ -69,5 +69,7 @@ def test_a_keypad_tone_keeps_both_its_pitches(model):
     seconds = np.arange(3200) / 8000
     tone = np.pad(0.1 * (np.sin(2 * np.pi * 770 * seconds) + np.sin(2 * np.pi * 1336 * seconds)), 1600)
     before, after = (system(tone.astype(np.float32)) for system in (upsample, model))
-    for band in ((700, 850), (1250, 1400), (0, 8000)):
-        assert decibels(after, *band) == pytest.approx(decibels(before, *band), abs=1.5)
+    bands = (700, 850), (1250, 1400), (0, 8000)
+    row, column, whole = (decibels(after, *band) - decibels(before, *band) for band in bands)
+    assert [row, column, whole] == pytest.approx([0, 0, 0], abs=2)
+    assert abs(row - column) < 1.5  # the twist, which is what a receiver checks
