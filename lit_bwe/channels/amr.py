@@ -7,6 +7,7 @@ import av
 import numpy as np
 
 from lit_bwe.audio import fit_length
+from lit_bwe.audio.blocks import round_up
 from lit_bwe.channels.base import Channel, random_for
 from lit_bwe.channels.ffmpeg import as_frame, decode, encoder
 from lit_bwe.channels.loss import PacketLoss
@@ -39,7 +40,7 @@ class AMR(Channel):
         except av.codec.codec.UnknownCodecError as error:
             raise UserError('this PyAV has no AMR encoder; run: pip install "av<=18.1.0"') from error
         for piece in pieces:
-            pcm, packets = fit_length(piece, -(-len(piece) // FRAME) * FRAME), []
+            pcm, packets = fit_length(piece, round_up(len(piece), FRAME)), []
             for bitrate, stretch in self.stretches(pcm):
                 codec.bit_rate = bitrate
                 packets += codec.encode(as_frame(stretch, self.rate))

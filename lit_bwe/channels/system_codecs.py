@@ -10,6 +10,7 @@ import av
 import numpy as np
 
 from lit_bwe.audio import fit_length
+from lit_bwe.audio.blocks import round_up
 from lit_bwe.channels.base import Channel
 from lit_bwe.channels.ffmpeg import decode
 from lit_bwe.errors import UserError
@@ -51,7 +52,7 @@ class AMRWB(Channel):
 
 
 def _frames(pcm: np.ndarray, size: int, delay: int) -> Iterator[bytes]:
-    padded = fit_length(pcm, -(-(len(pcm) + delay) // size) * size)
+    padded = fit_length(pcm, round_up(len(pcm) + delay, size))
     return (frame.tobytes() for frame in padded.reshape(-1, size))
 
 

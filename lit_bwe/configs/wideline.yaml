@@ -1,4 +1,4 @@
-# The recipe of the bundled weights, for a GPU. Add `--model.init_from wideline` to fine-tune them.
+# The prototype's recipe, from scratch and for a GPU. Add `--model.init_from wideline` to fine-tune the bundled weights.
 model:
   class_path: lit_bwe.Wideline
 data:
